@@ -21,6 +21,7 @@ class Box:
         )
         self.size = len(lower)
         self.integer, self.log = integer.bool(), log.bool()
+        self._any_integer, self._any_log = bool(integer.any()), bool(log.any())
         self.lower = torch.where(self.integer, lower.ceil(), lower)
         self.upper = torch.where(self.integer, upper.floor(), upper)
         for broken, cause in (
@@ -46,8 +47,8 @@ class Box:
 
     def to_points(self, positions: Tensor) -> Tensor:
         """The points of the box at `(..., d)` positions in the cube."""
-        points = self._centre + self._radius * positions
-        if self.log.any():
+        points = torch.addcmul(self._centre, self._radius, positions)
+        if self._any_log:
             points = torch.where(self.log, points.exp(), points)
         return self._nearest(points)
 
@@ -70,7 +71,7 @@ class Box:
         return torch.where(self.log, points.log(), points)
 
     def _nearest(self, points: Tensor) -> Tensor:
-        if self.integer.any():
+        if self._any_integer:
             points = torch.where(self.integer, points.round(), points)
         return points.clamp(self.lower, self.upper)
 

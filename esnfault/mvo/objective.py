@@ -53,26 +53,27 @@ class Objective:
             # The point itself is kept, since a trip through the cube would round it.
             points[0], positions[0] = self._start, self._box.to_positions(self._start)
         values = as_float64(self._f(points.to(self._device, copy=True)), "the values f returns")
-        if values.shape != (len(points),):
+        if values.shape != points.shape[:1]:
             raise EsnfaultError(
                 f"f must return one value per row, shape ({len(points)},), for points of shape "
                 f"{tuple(points.shape)}; it returned shape {tuple(values.shape)}"
             )
-        self._record(positions, points, values)
-        return values.nan_to_num(nan=math.inf, posinf=math.inf, neginf=-math.inf)
+        fitness = values.nan_to_num(nan=math.inf, posinf=math.inf, neginf=-math.inf)
+
+        # Until a point is on record, even +inf is better than NaN: sorting puts NaN last.
+        first = self._best_point is None
+        best = int(values.argsort(stable=True)[0] if first else fitness.argmin())
+        value = float(values[best])
+        if value < self.best_value or (first and not math.isnan(value)):
+            self.best_value = value
+            self.best_position, self._best_point = positions[best].clone(), points[best].clone()
+        self._evaluations += values.shape[0]
+        self._history.append(self.best_value)
+        self._spent.append(self._evaluations)
+        return fitness
 
     def result(self) -> Result:
         if self._best_point is None:
             raise EsnfaultError(f"f returned NaN at all {self._evaluations} points tried")
         x = self._best_point.to(self._device)
         return Result(x, self.best_value, self._evaluations, self._history, self._spent)
-
-    def _record(self, positions: Tensor, points: Tensor, values: Tensor) -> None:
-        best = int(values.argsort(stable=True)[0])  # unlike argmin, sorting puts NaN last
-        value = float(values[best])
-        if value < self.best_value or (self._best_point is None and not math.isnan(value)):
-            self.best_value = value
-            self.best_position, self._best_point = positions[best].clone(), points[best].clone()
-        self._evaluations += len(values)
-        self._history.append(self.best_value)
-        self._spent.append(self._evaluations)
