@@ -1,0 +1,47 @@
+"""The echo state network's random matrices and its update."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+
+def _sparse_uniform(rows: int, columns: int, density: float, generator: torch.Generator) -> Tensor:
+    values, chance = torch.rand(2, rows, columns, generator=generator, dtype=torch.float64)
+    return (2 * values - 1) * (chance < density)
+
+
+def _has_cycle(matrix: Tensor) -> bool:
+    """Whether some unit feeds back to itself. If none does, every eigenvalue is exactly zero."""
+    links = matrix != 0
+    alive = links.any(1)
+    while not torch.equal(still_alive := links[:, alive].any(1), alive):
+        alive = still_alive
+    return bool(alive.any())
+
+
+def recurrent_matrix(units: int, density: float, generator: torch.Generator) -> Tensor:
+    """A sparse (units, units) float64 matrix with spectral radius 1 (Eq. 14)."""
+    while not _has_cycle(matrix := _sparse_uniform(units, units, density, generator)):
+        pass
+    return matrix / torch.linalg.eigvals(matrix).abs().max()
+
+
+def input_matrix(units: int, inputs: int, density: float, generator: torch.Generator) -> Tensor:
+    """A sparse (units, inputs) float64 matrix whose largest singular value is 1 (Eq. 15 and 16)."""
+    while not (matrix := _sparse_uniform(units, inputs, density, generator)).any():
+        pass
+    return matrix / torch.linalg.matrix_norm(matrix, ord=2)
+
+
+def leaky_state(drives: Iterable[Tensor], recurrent: Tensor, leak_rate: float | Tensor) -> Tensor:
+    """The last state of x <- (1 - leak_rate) x + tanh(drive + W x), from x = 0 (Eq. 3 and 17).
+
+    Each drive, W_in u, is (..., n, units). `recurrent` is W, (..., units, units). Leading axes
+    broadcast, so one call runs a population of reservoirs.
+    """
+    first, *later = drives
+    state = torch.tanh(first)
+    for drive in later:
+        state = (1 - leak_rate) * state + torch.tanh(drive + state @ recurrent.mT)
+    return state

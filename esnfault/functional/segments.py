@@ -1,0 +1,57 @@
+"""Overlapping segments of padded signals, and their spectra."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from esnfault.errors import require
+
+
+def as_signal(x: Any) -> Tensor:
+    """`x` as a float32 or float64 tensor with a time axis."""
+    signal = x if isinstance(x, Tensor) else torch.tensor(x)
+    require(signal.ndim >= 1 and not signal.is_complex(), "a signal is real, of shape (..., time)")
+    return signal if signal.dtype == torch.float64 else signal.float()
+
+
+def per_item(values: Tensor, like: Tensor) -> Tensor:
+    """Shape one value for each item so that it broadcasts against `like`, (items, ...)."""
+    return values.to(like.device).reshape(-1, *[1] * (like.ndim - 1))
+
+
+def without_padding(x: Tensor, lengths: Tensor | None) -> Tensor:
+    """`x`, (items, ..., time), with zeros after each item's length."""
+    if lengths is None:
+        return x
+    return torch.where(torch.arange(x.shape[-1], device=x.device) < per_item(lengths, x), x, 0)
+
+
+def segment_spectra(
+    x: Tensor, n_fft: int, hop_length: int, lengths: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """FFT / n_fft of each Hann-windowed segment of `x`, (items, ..., time), less its mean.
+
+    Returns the (items, ..., segments, n_fft // 2 + 1) spectra, zero where a segment reaches into
+    padding, and the number of real segments, which broadcasts against (items, ...). Keep `lengths`
+    on the CPU: they are read there.
+    """
+    if lengths is None:
+        lengths = torch.tensor([x.shape[-1]])
+    shortest, longest = int(lengths.min()), int(lengths.max())
+    require(
+        longest <= x.shape[-1], f"a length of {longest} is past the {x.shape[-1]} samples given"
+    )
+    require(
+        shortest >= n_fft,
+        f"a signal of {shortest} samples is shorter than one segment (n_fft={n_fft}): "
+        "use longer windows or a smaller n_fft",
+    )
+    counts = (lengths - n_fft) // hop_length + 1
+    segments = x[..., :longest].unfold(-1, n_fft, hop_length)
+    if shortest < longest:
+        is_real = torch.arange(segments.shape[-2], device=x.device) < per_item(counts, x)
+        segments = torch.where(is_real[..., None], segments, 0)
+    window = torch.hann_window(n_fft, dtype=x.dtype, device=x.device) / n_fft
+    spectra = torch.fft.rfft((segments - segments.mean(-1, keepdim=True)).mul_(window))
+    return spectra, per_item(counts, x[..., 0]).to(x.dtype)

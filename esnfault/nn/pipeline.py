@@ -1,0 +1,128 @@
+"""Stages in a row, run a chunk at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from esnfault.functional.chunking import items_per_chunk
+from esnfault.functional.segments import per_item
+from esnfault.nn.signals import Batch, Signals
+from esnfault.nn.stage import Stage, Training
+from esnfault.progress import progress
+
+
+class Pipeline(nn.Module):
+    """A whole model: signals or features in, logits out.
+
+    Data streams through the stages in chunks sized for each, so a large intermediate such as the
+    bispectrum's image never exists for the whole set.
+    """
+
+    anchor: Tensor
+
+    def __init__(self, stages: Iterable[Stage]) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(stages)
+        # Follows `.to(device)` even when no stage has any state.
+        self.register_buffer("anchor", torch.empty(0), persistent=False)
+
+    def __iter__(self) -> Iterator[Stage]:
+        return (stage for stage in self.stages if isinstance(stage, Stage))
+
+    @property
+    def device(self) -> torch.device:
+        return self.anchor.device
+
+    def part(self, start: int | None, stop: int | None) -> "Pipeline":
+        """A pipeline that shares some of these stages."""
+        part = Pipeline(list(self)[start:stop])
+        part.anchor = self.anchor
+        return part
+
+    def fit(self, x: Batch, labels: Tensor, training: Training | None = None) -> Self:
+        self._fit_stages(x, labels, training)
+        return self
+
+    def fit_transform(self, x: Batch, labels: Tensor, training: Training | None = None) -> Batch:
+        x, done = self._fit_stages(x, labels, training)
+        return self.part(done, None).transform(x)
+
+    def _fit_stages(self, x: Batch, labels: Tensor, training: Training | None) -> tuple[Batch, int]:
+        """Fit each stage. Returns the input of the last one that learns, and its position."""
+        done = 0
+        for position, stage in enumerate(self):
+            if stage.learns():
+                x, done = self.part(done, position).transform(x), position
+                stage.fit(x if isinstance(x, Signals) else x.to(self.device), labels, training)
+        return x, done
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """One padded batch through every stage at once."""
+        for stage in self:
+            x = stage(x, lengths) if stage.reads_signals else stage(x)
+        return x
+
+    @torch.no_grad()
+    def transform(self, x: Batch) -> Batch:
+        """A set of any size through every stage."""
+        stages = list(self)
+        if not stages:
+            return x
+        if isinstance(x, Tensor):
+            return self._collect(_stream([x], stages, self.device), torch.arange(len(x)))
+        if stages[-1].writes_signals:
+            return self._rewrite(x)
+        # Items of like length share a chunk, so little is spent on padding.
+        order = x.lengths.argsort(stable=True)
+        readers = sum(stage.reads_signals for stage in stages)
+        features = (output for output, _ in self.part(None, readers)._read(x[order]))
+        return self._collect(_stream(features, stages[readers:], self.device), order)
+
+    def diagnostics(self) -> dict[str, Any]:
+        return {name: value for stage in self for name, value in stage.diagnostics().items()}
+
+    def _read(self, x: Signals) -> Iterator[tuple[Tensor, Tensor]]:
+        for chunk in x.chunks(self.device):
+            yield self(chunk.padded().to(self.device), chunk.lengths), chunk.lengths
+
+    def _rewrite(self, x: Signals) -> Signals:
+        pieces = []
+        for output, lengths in self._read(x):
+            times = torch.arange(output.shape[-1], device=self.device)
+            pieces.append(output.transpose(0, 1)[:, times < per_item(lengths, output[:, 0])])
+        return Signals.join(pieces, x.lengths)
+
+    def _collect(self, chunks: Iterator[Tensor], order: Tensor) -> Tensor:
+        order, done, whole = order.to(self.device), 0, self.anchor
+        with progress(type(list(self)[-1]).__name__, total=len(order)) as bar:
+            for chunk in chunks:
+                if not done:
+                    whole = chunk.new_empty(len(order), *chunk.shape[1:])
+                whole[order[done : done + len(chunk)]] = chunk
+                done += len(chunk)
+                bar.update(len(chunk))
+        return whole
+
+
+def _stream(
+    chunks: Iterable[Tensor], stages: Sequence[Stage], device: torch.device
+) -> Iterator[Tensor]:
+    for stage in stages:
+        chunks = map(stage, _resized(chunks, stage, device))
+    return iter(chunks)
+
+
+def _resized(chunks: Iterable[Tensor], stage: Stage, device: torch.device) -> Iterator[Tensor]:
+    """The same items, split or merged into chunks of about the size that suits `stage`."""
+    held: list[Tensor] = []
+    for chunk in chunks:
+        size = items_per_chunk(stage.footprint(chunk), device)
+        for piece in chunk.split(size):
+            held.append(piece.to(device))
+            if 2 * sum(map(len, held)) > size:
+                yield held[0] if len(held) == 1 else torch.cat(held)
+                held = []
+    if held:
+        yield torch.cat(held)

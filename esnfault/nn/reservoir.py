@@ -1,0 +1,68 @@
+"""The leaky echo state reservoir."""
+
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from esnfault import checks
+from esnfault.functional.reservoirs import input_matrix, leaky_state, recurrent_matrix
+from esnfault.nn.stage import Stage, Training
+
+MAX_UNITS = 8192
+# Sparser draws are nearly always empty, and would be redrawn for ever.
+MIN_DENSITY = 1e-3
+
+
+class Reservoir(Stage):
+    """x <- (1 - leak_rate) x + tanh(W_in u + W x), from x = 0, with u held for `steps` (Eq. 17).
+
+    Maps u, (n, features), to [u; x], (n, features + units). No state is kept between calls. The
+    weights depend only on the seed and the width of u, so the first call draws them if `fit` has not.
+
+    Args:
+        spectral_radius: of W (Eq. 14).
+        density: the share of W that is not zero.
+        input_density: the same for W_in, whose largest singular value is 1 (Eq. 16).
+    """
+
+    input_weights: Tensor
+    recurrent_weights: Tensor
+
+    def __init__(
+        self,
+        units: int = 4,
+        spectral_radius: float = 0.2,
+        leak_rate: float = 0.2,
+        density: float = 0.1,
+        input_density: float = 0.1,
+        steps: int = 3,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        self.units = checks.whole("units", units, 1, MAX_UNITS)
+        self.spectral_radius = checks.number("spectral_radius", spectral_radius)
+        self.leak_rate = checks.number("leak_rate", leak_rate, 0, 1)
+        self.density = checks.number("density", density, MIN_DENSITY, 1)
+        self.input_density = checks.number("input_density", input_density, MIN_DENSITY, 1)
+        self.steps = checks.whole("steps", steps, 1, 10_000)
+        self.seed = checks.whole("seed", seed, 0)
+        self.register_fitted("input_weights", "recurrent_weights")
+
+    def fit(
+        self, x: Tensor, labels: Tensor | None = None, training: Training | None = None
+    ) -> Self:
+        generator = self.generator(self.seed)
+        recurrent = recurrent_matrix(self.units, self.density, generator)
+        inputs = input_matrix(self.units, self.footprint(x), self.input_density, generator)
+        self.recurrent_weights = (self.spectral_radius * recurrent).to(x)
+        self.input_weights = inputs.to(x)
+        return self
+
+    def forward(self, u: Tensor) -> Tensor:
+        u = u.flatten(1)
+        if not self.input_weights.numel():
+            self.fit(u)
+        drive = u @ self.input_weights.T
+        state = leaky_state([drive] * self.steps, self.recurrent_weights, self.leak_rate)
+        return torch.cat([u, state], 1)

@@ -1,0 +1,83 @@
+"""What every step of a model has in common."""
+
+import inspect
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from esnfault.errors import require
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a stage may need beside its data and labels. Most need none of it."""
+
+    groups: Tensor | None = None  # a number an item: inner validation keeps equal numbers together
+    conditions: Tensor | None = None  # a number an item for its speed and load
+    validation: Tensor | None = None  # one bool an item: judge epochs on these, learn from the rest
+    trainer: dict[str, Any] = field(default_factory=dict)  # options for Lightning's Trainer
+    folder: Path | None = None  # for logs and checkpoints; None writes nothing
+
+
+class Stage(nn.Module):
+    """A module whose constructor takes JSON values and keeps each under its own name.
+
+    Fitted state lives in buffers, which are empty until `fit` or `load_state_dict` sizes them.
+    """
+
+    reads_signals: ClassVar[bool] = False  # forward takes (n, channels, time) and lengths
+    writes_signals: ClassVar[bool] = False  # and returns the same shape
+    needs_validation: ClassVar[bool] = False
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        parameters = inspect.signature(cls).parameters.values()
+        return {each.name: each.default for each in parameters if each.default is not each.empty}
+
+    @classmethod
+    def learns(cls) -> bool:
+        return cls.fit is not Stage.fit
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.defaults()}
+
+    def with_settings(self, changes: dict[str, Any]) -> Self:
+        """An unfitted copy, with those of `changes` that this stage has."""
+        kept = self.settings()
+        return type(self)(**{name: changes.get(name, value) for name, value in kept.items()})
+
+    def fit(self, x: Any, labels: Tensor | None = None, training: Training | None = None) -> Self:
+        """Learn from the whole training set; `labels` are class numbers from 0."""
+        return self
+
+    def footprint(self, x: Tensor) -> int:
+        """The elements that one item of the batch `x` takes up in `forward`, to size chunks by."""
+        return x.shape[1:].numel()
+
+    def diagnostics(self) -> dict[str, Any]:
+        """JSON values about the last `fit`, for the run's result."""
+        return {}
+
+    def register_fitted(self, *names: str) -> None:
+        for name in names:
+            self.register_buffer(name, torch.empty(0))
+
+    def require_fitted(self, buffer: Tensor) -> None:
+        require(buffer.numel(), f"{type(self).__name__} is not fitted: call fit first")
+
+    def generator(self, seed: int) -> torch.Generator:
+        """A CPU generator, so that a seed means the same on every device; one stream a stage."""
+        return torch.Generator().manual_seed(zlib.crc32(f"{type(self).__name__} {seed}".encode()))
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{name}={value!r}" for name, value in self.settings().items())
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
+        for name, buffer in self.named_buffers(recurse=False):
+            if prefix + name in state:
+                setattr(self, name, torch.empty_like(state[prefix + name], device=buffer.device))
+        super()._load_from_state_dict(state, prefix, *args)
