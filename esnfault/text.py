@@ -1,0 +1,30 @@
+"""Users' text, such as labels and file names, made safe for where it is shown."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+
+def printable(text: object) -> str:
+    """One line with control characters spelled out, so that it cannot drive a terminal."""
+    return "".join(
+        repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") else char
+        for char in str(text)
+    )
+
+
+def some(names: Iterable[object], most: int = 8) -> str:
+    """The first few names, and how many more there are."""
+    listed = [str(name) for name in names]
+    more = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more
+
+
+def percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{100 * share:.1f}%"
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> str:
+    """Rows as columns of plain text."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
