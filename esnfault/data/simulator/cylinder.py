@@ -11,6 +11,7 @@ ROD_TO_CRANK = 3.3
 HEATING_VALUE = 42.7e6  # J/kg of diesel fuel
 FUEL_DENSITY = 830.0
 INDICATED_EFFICIENCY = 0.46
+HEAT_KEPT = 0.82  # the walls take the rest; the pressure curve then gives that efficiency
 FRICTION_PRESSURE = 1.5 * BAR  # mean effective; all that an unloaded engine works against
 CHARGE_TEMPERATURE = 330.0  # K at the start of compression, when warmed up
 EVAPORATED_SHARE = 0.5  # of the fuel injected before ignition, what is ready to burn at once
@@ -80,7 +81,7 @@ class Cylinders:
 
     def pressure_rise(self, fuel: np.ndarray, angle: np.ndarray) -> np.ndarray:
         """The rise from burning `fuel` at constant volume."""
-        return (POLYTROPIC_INDEX - 1) * HEATING_VALUE * fuel / self.volume(angle)
+        return (POLYTROPIC_INDEX - 1) * HEAT_KEPT * HEATING_VALUE * fuel / self.volume(angle)
 
     def pressure(self) -> np.ndarray:
         """Mean pressure (cylinders, 720) at each whole degree after a cylinder's firing TDC."""

@@ -19,7 +19,7 @@ def _truck_point(rpm: float, load: float, cycles: int) -> OperatingPoint:
         cycles=cycles,
         torque=share * full_torque,
         # The turbocharger keeps the mixture lean as fuel is added.
-        intake_pressure=(1.1 + 1.7 * share) * BAR,
+        intake_pressure=(1.1 + 1.4 * share) * BAR,
         # With less time to burn the fuel, a controller injects harder and earlier.
         injection_pressure=(1000 + 0.4 * (rpm - 1300) + 300 * share) * BAR,
         injection_angle=-6 - 0.006 * (rpm - 1300),
