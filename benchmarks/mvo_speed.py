@@ -72,7 +72,7 @@ def main() -> None:
     except ImportError as error:
         raise SystemExit(f"{error}. Install it with: {INSTALL}") from error
 
-    optimizers = {
+    optimizers: dict[str, Callable[..., tuple[float, int]]] = {
         f"mealpy {mealpy.__version__} OriginalMVO": run_mealpy,
         "esnfault, original": partial(run_ours, False),
         "esnfault, improved": partial(run_ours, True),
