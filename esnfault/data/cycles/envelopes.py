@@ -6,6 +6,7 @@ BAND_EDGES = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8, 1
 MAX_CHANNELS = 4
 SILENT_BAND = 1e-7  # of a channel's power: below it there is only leakage and rounding
 COMPRESSION = 0.25
+LEAST_MODULATION = 0.01  # a steady tone's envelopes vary less than this
 
 
 def band_envelopes(samples: np.ndarray, hop: int) -> np.ndarray:
@@ -58,4 +59,6 @@ class Envelopes:
         is_inside = ((edges[..., 1:] > 0) & (edges[..., :-1] < self.frames))[..., None]
         count = is_inside.sum(-2, keepdims=True, dtype=np.float32).clip(1)
         values = (values - values.sum(-2, keepdims=True) / count) * is_inside
-        return values / np.sqrt(np.square(values).sum((-2, -1), keepdims=True)).clip(1e-9)
+        # Each band has an equal say, or the narrow ones, which flicker most, would drown the rest.
+        energy = np.square(values).sum(-2, keepdims=True) + LEAST_MODULATION**2 * count
+        return values / np.sqrt(energy * values.shape[-1])

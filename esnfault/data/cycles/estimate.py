@@ -4,10 +4,10 @@ import numpy as np
 
 from esnfault import checks
 from esnfault.data.cycles.envelopes import Envelopes, band_envelopes
-from esnfault.data.cycles.period import MIN_CYCLES, autocorrelation, find_repeat, peaks
+from esnfault.data.cycles.period import MIN_CYCLES, find_repeat, repeating_lags
 from esnfault.data.cycles.speed import position_at, revolutions_per_cycle
 from esnfault.data.cycles.tracking import MAX_COASTING, follow, patterns_around
-from esnfault.errors import EsnfaultError, require
+from esnfault.errors import require
 
 RPM_RANGE = (300, 12_000)
 PERIOD_RANGE = (128, 32_768)  # samples, when the rate is unknown
@@ -15,11 +15,10 @@ FRAMES_IN_SHORTEST = 32
 HINT_TOLERANCE = 1.3
 FRAMES_IN_HINTED = 192
 SURVEY_CYCLES = 40  # each way: enough to tell a cycle from its parts and multiples
-SURVEY_POINTS = 256
-NO_PERIOD = (
-    "the signal has no clear period: give a tacho channel or the rpm, or cut windows of a fixed "
-    "length with data.window"
-)
+LEAD = 0.04  # of a cycle, from a mark to the loudest event
+STOPPED = 0.2  # of the running engine's amplitude
+ADVICE = "give a tacho channel or the rpm, or cut windows of a fixed length with data.window"
+NO_PERIOD = f"the signal has no clear period: {ADVICE}"
 
 
 def estimate_marks(
@@ -32,8 +31,8 @@ def estimate_marks(
 ) -> np.ndarray:
     """The cycle marks of (channels, time) `samples`, from the rhythm of their band envelopes.
 
-    A cycle is the shortest stretch after which the whole pattern repeats. It starts at the quiet
-    moment before its loudest event. Raises `EsnfaultError` if there is no clear period, which
+    A cycle is the shortest stretch after which the whole pattern repeats. It starts just
+    before its loudest event. Raises `EsnfaultError` if there is no clear period, which
     takes at least three cycles.
 
     Args:
@@ -48,7 +47,7 @@ def estimate_marks(
     shortest, longest, expected = _period_range(sample_rate, strokes, rpm_hint)
     if len(known) == 2:
         expected = known[1] - known[0]
-        if length - known[1] < 2 * MIN_CYCLES * expected:
+        if length - known[1] < (MIN_CYCLES + 2) * expected:
             return np.arange(known[1], max(length - 1, known[1]) + 1e-6, expected)
     if expected:
         shortest, longest = expected / HINT_TOLERANCE, expected * HINT_TOLERANCE
@@ -57,15 +56,23 @@ def estimate_marks(
     values = band_envelopes(samples, hop)
     require(values.size, NO_PERIOD)
     envelopes = Envelopes(values)
-    repeat = find_repeat(envelopes, shortest / hop, longest / hop)
-    if repeat is None:
-        raise EsnfaultError(NO_PERIOD)
-    survey = follow(envelopes, repeat.marks, SURVEY_CYCLES)
+    # A block is taken up at its start, where the speed is known.
+    seed = find_repeat(envelopes, shortest / hop, longest / hop, at_start=len(known) > 0)
+    survey = follow(envelopes, seed, SURVEY_CYCLES) if len(seed) else seed
     require(len(survey) >= MIN_CYCLES, NO_PERIOD)
-    seed = _whole_cycles(envelopes, survey, shortest / hop, longest / hop)
-    marks = follow(envelopes, seed)
+    unit = float(np.interp(seed.mean(), survey, np.gradient(survey))) * hop
+    lengths = unit * repeating_lags(envelopes, survey, 2 * longest / unit)
+    lengths = lengths[lengths >= 0.98 * shortest]
+    require(len(lengths), NO_PERIOD)
+    cycle = lengths[np.abs(lengths - (expected or 0)).argmin()]
+    require(
+        not expected or cycle <= longest,
+        f"the signal repeats every {cycle:.0f} samples, but its speed would make a cycle "
+        f"{expected or 0:.0f}: check the rpm and data.strokes",
+    )
+    marks = follow(envelopes, position_at(survey, np.arange(0, len(survey) - 0.9, cycle / unit)))
     require(len(marks) >= MIN_CYCLES, NO_PERIOD)
-    return _cut(envelopes, marks, hop, length, known)
+    return _cut(samples, marks * hop, _start_phase(envelopes, marks), known)
 
 
 def _period_range(
@@ -80,36 +87,39 @@ def _period_range(
     return max(at_one_rpm / RPM_RANGE[1], 32), at_one_rpm / RPM_RANGE[0], expected
 
 
-def _whole_cycles(
-    envelopes: Envelopes, survey: np.ndarray, shortest: float, longest: float
-) -> np.ndarray:
-    count = len(survey) - 1
-    period = float(np.median(np.diff(survey)))
-    points = int(min(SURVEY_POINTS, period))
-    values = envelopes.between(position_at(survey, np.arange(count * points + 1) / points))
-    reach = min(longest / period * points, len(values) / 2.5)
-    correlation, noise = autocorrelation(values, int(reach))
-    lags, heights = peaks(correlation[: int(reach) + 3])
-    heights[lags < shortest / period * points - 1] = -1
-    best = heights.max()
-    good = (heights >= 0.85 * best) & (1 - heights <= 1.2 * (1 - best) + 0.005)
-    ratio = lags[good.argmax()] / points
-    phases = np.arange(0, count + 1e-6, ratio)
-    middle = len(phases) // 2
-    return position_at(survey, phases[max(middle - 6, 0) : middle + 7])
-
-
-def _cut(
-    envelopes: Envelopes, marks: np.ndarray, hop: int, length: int, known: np.ndarray
-) -> np.ndarray:
+def _start_phase(envelopes: Envelopes, marks: np.ndarray) -> float:
     loudness = patterns_around(envelopes, marks).mean((0, 2))
-    phase = (loudness.argmax() / len(loudness) - 0.5 - 0.04) % 1
-    marks = marks * hop
-    if len(known):
-        grid = np.arange(-MAX_COASTING, len(marks), 1 / 64)
-        phase = np.interp(known[-1], position_at(marks, grid), grid) % 1
-    cut = position_at(marks, np.arange(-2, len(marks) + 1) + phase)
-    if len(known):
-        cut = np.r_[known[-1], cut[cut > known[-1] + (marks[1] - marks[0]) / 2]]
-        return cut[cut <= length - 1]
-    return cut[(cut >= 0) & (cut <= length - 1)]
+    return float(loudness.argmax() / len(loudness) - 0.5 - LEAD) % 1
+
+
+def _cut(samples: np.ndarray, marks: np.ndarray, phase: float, known: np.ndarray) -> np.ndarray:
+    """The followed marks, moved to `phase` or to that of the `known` ones, and run to the ends."""
+    last = samples.shape[1] - 1
+    lengths = np.diff(marks)
+    running = samples[:, int(max(marks[0], 0)) : int(marks[-1])].std(1).max()
+    for lost, rest, length in (
+        (marks[0], samples[:, : int(max(marks[0] - lengths[0], 0))], lengths[0]),
+        (marks[-1], samples[:, int(marks[-1] + lengths[-1]) :], lengths[-1]),
+    ):
+        # Before the start or after the stop there is little to hear, and nothing to cut.
+        require(
+            rest.shape[1] <= MAX_COASTING * length or rest.std(1).max() < STOPPED * running,
+            f"the signal has no clear period beyond sample {lost:.0f}: {ADVICE}",
+        )
+    earlier = marks[0] - lengths[0] * np.arange(_steps_to(marks[0], lengths[0]), 0, -1)
+    later = marks[-1] + lengths[-1] * np.arange(1, _steps_to(last - marks[-1], lengths[-1]) + 1)
+    marks = np.r_[earlier, marks, later]
+    if len(known) and marks[0] <= known[-1] + 1:
+        grid = np.linspace(0, len(marks) - 1, 16 * len(marks))
+        phase = float(np.interp(known[-1], position_at(marks, grid), grid))
+        cut = position_at(marks, np.arange(phase + 1, len(marks) - 1))
+        return np.r_[known[-1], cut[cut <= last]]
+    require(not len(known), f"the signal has no clear period beyond sample 0: {ADVICE}")
+    cut = position_at(marks, np.arange(phase, len(marks) - 1))
+    return cut[(cut >= 0) & (cut <= last)]
+
+
+def _steps_to(distance: float, length: float) -> int:
+    """The cycles that reach an end of the recording, or none if the engine stood still there."""
+    steps = int(distance / length) + 1
+    return steps if steps <= MAX_COASTING + 2 else 0
