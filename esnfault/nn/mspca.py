@@ -23,6 +23,7 @@ class MSPCA(Stage):
 
     reads_signals = True
     writes_signals = True
+    optional_as = "mspca"
 
     def __init__(
         self,

@@ -1,5 +1,6 @@
 """The hidden layer of an extreme learning machine."""
 
+from collections.abc import Callable
 from typing import Self
 
 import torch
@@ -16,7 +17,7 @@ def morlet(z: Tensor) -> Tensor:
     return torch.cos(MORLET_FREQUENCY * z) * torch.exp(z.square() / -2)
 
 
-ACTIVATIONS = {"sigmoid": torch.sigmoid, "morlet": morlet}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"sigmoid": torch.sigmoid, "morlet": morlet}
 
 
 class RandomLayer(Stage):
