@@ -1,0 +1,73 @@
+"""The sample rate and the speed of the chosen channels, from wherever the file keeps them."""
+
+import math
+
+import numpy as np
+
+from esnfault.data.readers import units
+from esnfault.data.readers.clock import rate_of
+from esnfault.data.readers.columns import HEAD, Column
+from esnfault.data.readers.names import letters, stated_rate, stated_rpm, words
+from esnfault.data.readers.roles import Role
+from esnfault.data.readers.selection import Channels
+from esnfault.errors import EsnfaultError
+
+_SAME_RATE = 0.01  # relative; a sound card's 44.1 kHz is often called 44 kHz
+
+
+def _time_unit(column: Column) -> str | None:
+    spellings = (column.unit, *words(column.name)[-1:])
+    return next((unit for unit in spellings if units.quantity(unit) == "time"), None)
+
+
+def _clock_rate(channels: Channels, index: int) -> float | None:
+    clock = channels.columns[index]
+    unit = _time_unit(clock)
+    if unit is None:
+        head = clock.values[:HEAD]
+        is_leading = index == 0 or not clock.name
+        if np.all(head == np.round(head)) or not (channels.roles[index] == Role.TIME or is_leading):
+            return None  # a counter, or ticks of unknown length
+    return rate_of(clock.values, units.unit_factor(unit, "s"))
+
+
+def _repeated_rate(channels: Channels) -> float | None:
+    notes = (channels.columns[index] for index in channels.having(Role.NOTE))
+    rates = (stated_rate(note.name, float(note.values[0]), note.unit) for note in notes)
+    return next(filter(None, rates), None)
+
+
+def find_clock(channels: Channels, chosen: list[int]) -> tuple[int | None, float | None]:
+    """The time or index column, and the rate that it gives."""
+    passed = list(chosen)
+    while (index := channels.beside(passed, Role.TIME, Role.RAMP)) is not None:
+        if rate := _clock_rate(channels, index):
+            return index, rate
+        passed.append(index)
+    return next(iter(passed[len(chosen) :]), None), None
+
+
+def settle_rate(channels: Channels, chosen: list[int], given: float | None) -> float | None:
+    first = channels.columns[chosen[0]]
+    clock, clock_rate = find_clock(channels, chosen)
+    written = first.rate or _repeated_rate(channels)
+    rate = written or clock_rate
+    if rate is None or given is None:
+        return rate or given or first.usual_rate
+    if math.isclose(rate, given, rel_tol=_SAME_RATE):
+        return rate if written else given
+    # A time column without a unit was taken for seconds; it may be in milli- or microseconds.
+    is_unsure = not written and clock is not None and not _time_unit(channels.columns[clock])
+    if is_unsure and any(math.isclose(rate * k, given, rel_tol=_SAME_RATE) for k in (1e3, 1e6)):
+        return given
+    raise EsnfaultError(f"its sample rate is {rate:.10g} Hz, but {given:.10g} Hz was given")
+
+
+def mean_rpm(speed: Column) -> float | None:
+    values = speed.values[np.isfinite(speed.values)]
+    if not values.size:
+        return None
+    mean = float(values.mean(dtype=float))
+    if units.quantity(speed.unit) == "frequency" and letters(speed.name) != "speed":
+        return stated_rpm("rpm", 60 * mean * units.unit_factor(speed.unit, "Hz"))
+    return stated_rpm("rpm" if "rpm" in words(speed.name) else speed.name, mean, speed.unit)

@@ -1,0 +1,49 @@
+"""Excel workbooks. Each sheet with a table of numbers is a candidate."""
+
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+from esnfault.data.readers.cells import plain
+from esnfault.data.readers.columns import Column, NoSignalError
+from esnfault.data.readers.table import FIRST_ROWS, Table, find_table
+from esnfault.errors import require
+from esnfault.limits import MAX_WORKBOOK_BYTES
+
+
+def sheets(path: Path) -> Iterator[tuple[str, list[list[Any]]]]:
+    """The name and the rows of each visible sheet."""
+    with zipfile.ZipFile(path) as archive:
+        size = sum(item.file_size for item in archive.infolist())
+    require(size <= MAX_WORKBOOK_BYTES, f"unpacks to over {MAX_WORKBOOK_BYTES:,} bytes; use CSV")
+    with path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+    for sheet in book.sheets_metadata:
+        if sheet.visible == SheetVisibleEnum.Visible:
+            yield sheet.name, book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+
+
+def as_text(row: list[Any]) -> list[str]:
+    return [plain(cell) for cell in row]
+
+
+def _numbers(rows: list[list[Any]], table: Table) -> np.ndarray:
+    cells = np.array(rows, dtype=object)[:, table.places]
+    if set(map(type, cells.flat)) <= {float, int}:
+        return cells.astype(float)
+    return table.parse(map(as_text, rows), table.start + 1)
+
+
+def load(path: Path) -> list[Column]:
+    columns = []
+    for name, rows in sheets(path):
+        try:
+            table = find_table([as_text(row) for row in rows[:FIRST_ROWS]])
+        except NoSignalError:
+            continue
+        columns += table.columns(_numbers(rows[table.start :], table).T, name)
+    return columns
