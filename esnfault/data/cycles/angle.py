@@ -1,4 +1,4 @@
-"""Resampling from time to crank angle, by a Kaiser-windowed sinc that widens as the engine slows."""
+"""Resampling to crank angle, by a Kaiser-windowed sinc that widens as the engine slows."""
 
 from functools import cache
 

@@ -1,5 +1,7 @@
 """What repeats from cycle to cycle: not the waveform, but how loud each band is at each moment."""
 
+import itertools
+
 import numpy as np
 
 BAND_EDGES = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8, 1)  # of Nyquist
@@ -25,7 +27,7 @@ def band_envelopes(samples: np.ndarray, hop: int) -> np.ndarray:
         spectrum = fft.rfft(np.float32(centred / np.abs(centred).max()), padded_frames * hop)
         floor = SILENT_BAND * np.vdot(spectrum, spectrum).real
         edges = (np.array(BAND_EDGES) * (len(spectrum) - 1)).astype(int)
-        for low, high in zip(edges[:-1], edges[1:], strict=True):
+        for low, high in itertools.pairwise(edges):
             per_frame = -(-(high - low) // padded_frames) or 1
             analytic = fft.ifft(spectrum[low:high], padded_frames * per_frame, norm="forward")
             power = (analytic.real**2 + analytic.imag**2).reshape(-1, per_frame).mean(1)

@@ -14,7 +14,7 @@ PERIOD_RANGE = (128, 32_768)  # samples, when the rate is unknown
 FRAMES_IN_SHORTEST = 32
 HINT_TOLERANCE = 1.3
 FRAMES_IN_HINTED = 192
-SURVEY_CYCLES = 40  # each way: enough to tell a cycle from its parts and multiples
+SURVEY_CYCLES = 60  # each way, which is enough to tell a cycle from its parts and multiples
 LEAD = 0.04  # of a cycle, from a mark to the loudest event
 STOPPED = 0.2  # of the running engine's amplitude
 ADVICE = "give a tacho channel or the rpm, or cut windows of a fixed length with data.window"
@@ -58,20 +58,24 @@ def estimate_marks(
     envelopes = Envelopes(values)
     # A block is taken up at its start, where the speed is known.
     seed = find_repeat(envelopes, shortest / hop, longest / hop, at_start=len(known) > 0)
-    survey = follow(envelopes, seed, SURVEY_CYCLES) if len(seed) else seed
-    require(len(survey) >= MIN_CYCLES, NO_PERIOD)
-    unit = float(np.interp(seed.mean(), survey, np.gradient(survey))) * hop
-    lengths = unit * repeating_lags(envelopes, survey, 2 * longest / unit)
-    lengths = lengths[lengths >= 0.98 * shortest]
-    require(len(lengths), NO_PERIOD)
-    cycle = lengths[np.abs(lengths - (expected or 0)).argmin()]
-    require(
-        not expected or cycle <= longest,
-        f"the signal repeats every {cycle:.0f} samples, but its speed would make a cycle "
-        f"{expected or 0:.0f}: check the rpm and data.strokes",
-    )
-    marks = follow(envelopes, position_at(survey, np.arange(0, len(survey) - 0.9, cycle / unit)))
+    require(len(seed) >= MIN_CYCLES, NO_PERIOD)
+    target = expected and expected / hop
+    seed = _regrouped(envelopes, seed, shortest / hop, longest / hop, target)
+    marks = follow(envelopes, seed)
     require(len(marks) >= MIN_CYCLES, NO_PERIOD)
+    # A few cycles may not have told a firing from a cycle, or a cycle from two.
+    middle = int(np.searchsorted(marks, seed.mean()))
+    survey = marks[max(middle - SURVEY_CYCLES, 0) : middle + SURVEY_CYCLES]
+    seed = _regrouped(envelopes, survey, shortest / hop, longest / hop, target)
+    if abs(np.diff(seed).mean() / np.diff(survey).mean() - 1) > 0.05:
+        marks = follow(envelopes, seed)
+    require(len(marks) >= MIN_CYCLES, NO_PERIOD)
+    lengths = np.diff(marks) * hop
+    require(
+        not expected or (lengths.min() <= longest and lengths.max() >= shortest),
+        f"the signal repeats every {np.median(lengths):.0f} samples, but its speed would make a "
+        f"cycle {expected or 0:.0f}: check the rpm and data.strokes",
+    )
     return _cut(samples, marks * hop, _start_phase(envelopes, marks), known)
 
 
@@ -87,6 +91,19 @@ def _period_range(
     return max(at_one_rpm / RPM_RANGE[1], 32), at_one_rpm / RPM_RANGE[0], expected
 
 
+def _regrouped(
+    envelopes: Envelopes, marks: np.ndarray, shortest: float, longest: float, target: float | None
+) -> np.ndarray:
+    """Marks over the same stretch, at the shortest full repetition, or that nearest `target`."""
+    unit = float(np.median(np.diff(marks)))
+    lags = repeating_lags(envelopes, marks, 2 * longest / unit)
+    lags = lags[lags >= shortest / unit / (2 if target else 1)]
+    require(len(lags), NO_PERIOD)
+    lag = lags[np.abs(np.log(lags * unit / (target or 1))).argmin()]
+    regrouped = position_at(marks, np.arange(0, len(marks) - 0.9, lag))
+    return regrouped if len(regrouped) >= MIN_CYCLES else marks
+
+
 def _start_phase(envelopes: Envelopes, marks: np.ndarray) -> float:
     loudness = patterns_around(envelopes, marks).mean((0, 2))
     return float(loudness.argmax() / len(loudness) - 0.5 - LEAD) % 1
@@ -96,19 +113,18 @@ def _cut(samples: np.ndarray, marks: np.ndarray, phase: float, known: np.ndarray
     """The followed marks, moved to `phase` or to that of the `known` ones, and run to the ends."""
     last = samples.shape[1] - 1
     lengths = np.diff(marks)
-    running = samples[:, int(max(marks[0], 0)) : int(marks[-1])].std(1).max()
+    running = samples[:, int(max(marks[0], 0)) : int(marks[-1])].std(1, np.float64).max()
     for lost, rest, length in (
         (marks[0], samples[:, : int(max(marks[0] - lengths[0], 0))], lengths[0]),
         (marks[-1], samples[:, int(marks[-1] + lengths[-1]) :], lengths[-1]),
     ):
         # Before the start or after the stop there is little to hear, and nothing to cut.
         require(
-            rest.shape[1] <= MAX_COASTING * length or rest.std(1).max() < STOPPED * running,
+            rest.shape[1] <= MAX_COASTING * length
+            or rest.std(1, np.float64).max() < STOPPED * running,
             f"the signal has no clear period beyond sample {lost:.0f}: {ADVICE}",
         )
-    earlier = marks[0] - lengths[0] * np.arange(_steps_to(marks[0], lengths[0]), 0, -1)
-    later = marks[-1] + lengths[-1] * np.arange(1, _steps_to(last - marks[-1], lengths[-1]) + 1)
-    marks = np.r_[earlier, marks, later]
+    marks = _continued(_continued(marks[::-1], 0)[::-1], last)
     if len(known) and marks[0] <= known[-1] + 1:
         grid = np.linspace(0, len(marks) - 1, 16 * len(marks))
         phase = float(np.interp(known[-1], position_at(marks, grid), grid))
@@ -119,7 +135,10 @@ def _cut(samples: np.ndarray, marks: np.ndarray, phase: float, known: np.ndarray
     return cut[(cut >= 0) & (cut <= last)]
 
 
-def _steps_to(distance: float, length: float) -> int:
-    """The cycles that reach an end of the recording, or none if the engine stood still there."""
-    steps = int(distance / length) + 1
-    return steps if steps <= MAX_COASTING + 2 else 0
+def _continued(marks: np.ndarray, end: float) -> np.ndarray:
+    """Add marks until one is past `end`, unless that is so far off that the engine had stopped."""
+    recent = np.diff(marks[-4:])
+    trend = (recent[-1] / recent[0]) ** (1 / (len(recent) - 1))
+    more = marks[-1] + np.cumsum(recent[-1] * trend ** np.arange(1, MAX_COASTING + 3))
+    is_past = (more - end) * recent[-1] > 0
+    return np.r_[marks, more[: is_past.argmax() + 1]] if is_past.any() else marks

@@ -8,6 +8,7 @@ from esnfault.data.cycles.envelopes import LEAST_MODULATION, Envelopes
 from esnfault.data.cycles.speed import position_at
 
 POINTS = 192  # in the longest period of an octave
+FINE_POINTS = 1024
 WINDOW_PERIODS = 8
 MIN_CYCLES = 3
 PLACES = (0.5, 0.15, 0.85)  # where along the recording a window is tried, until one is clear
@@ -49,7 +50,9 @@ def _peaks(correlation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.arange(1, correlation.shape[-1] - 1) + shift, heights
 
 
-def find_repeat(envelopes: Envelopes, shortest: float, longest: float, at_start: bool) -> np.ndarray:
+def find_repeat(
+    envelopes: Envelopes, shortest: float, longest: float, at_start: bool
+) -> np.ndarray:
     """Marks over the stretch that repeats most clearly, or none. All lengths are in frames.
 
     Their period may be a part or a multiple of a cycle.
@@ -70,7 +73,7 @@ def repeating_lags(envelopes: Envelopes, marks: np.ndarray, longest: float) -> n
 
     One firing resembles the next, but less than it resembles itself a whole cycle later.
     """
-    points = int(min(POINTS, np.median(np.diff(marks))))
+    points = int(min(FINE_POINTS, np.median(np.diff(marks))))
     phases = np.arange((len(marks) - 1) * points + 1) / points
     values = envelopes.between(position_at(marks, phases))
     reach = int(max(min(longest * points, 0.6 * len(values)), 1.1 * points))
@@ -82,7 +85,9 @@ def repeating_lags(envelopes: Envelopes, marks: np.ndarray, longest: float) -> n
     return lags[heights >= max(best - doubt, 0)] / points
 
 
-def _best_in_octave(envelopes: Envelopes, low: float, high: float, place: float) -> tuple[float, np.ndarray]:
+def _best_in_octave(
+    envelopes: Envelopes, low: float, high: float, place: float
+) -> tuple[float, np.ndarray]:
     """Try a window at each steady acceleration, so that a run-up repeats as a steady run does."""
     span = min(WINDOW_PERIODS * high, envelopes.frames)
     start = (envelopes.frames - span) * place

@@ -38,16 +38,13 @@ def _levelled(level: np.ndarray, stretch: int) -> np.ndarray:
     centres = starts + stretch / 2
     low = running_median(np.minimum.reduceat(level, starts), 3)
     swing = running_median(np.maximum.reduceat(level, starts), 3) - low
-    # Noise jumps about as far from one sample to the next as it swings; pulses do not.
-    jumps = np.add.reduceat(np.abs(np.diff(level, append=level[-1])), starts) / stretch
-    crossings = np.add.reduceat(
-        np.diff(level > np.interp(np.arange(len(level)), centres, low + swing / 2), append=False),
-        starts,
-    )
-    has_pulses = (swing > WEAKEST_SWING) & (crossings < stretch / 4) & (jumps < swing)
+    everywhere = np.arange(len(level))
+    is_above = level > np.interp(everywhere, centres, low + swing / 2)
+    # Where the engine stands still there is only noise, which crosses its middle all the time.
+    crossings = np.add.reduceat(np.diff(is_above, append=False), starts)
+    has_pulses = (swing > WEAKEST_SWING) & (crossings < stretch / 4)
     if not has_pulses.any():
         return level
-    everywhere = np.arange(len(level))
     low, swing = (np.interp(everywhere, centres[has_pulses], v[has_pulses]) for v in (low, swing))
     return (level - low) / swing
 
@@ -67,18 +64,23 @@ def _pulse_edges(level: np.ndarray) -> np.ndarray:
 
 
 def _rising_edges(level: np.ndarray) -> tuple[np.ndarray, float]:
-    """A Schmitt trigger's rising edges, and how many samples one typically takes."""
+    """A Schmitt trigger's rising edges, and how many samples the slower ones take."""
+    # With a low sample before and a high one after, an edge that an end cuts short counts too.
+    level = np.r_[0, level, 1]
     is_high = level > 0.5 + HYSTERESIS
-    is_settled = is_high | (level < 0.5 - HYSTERESIS)
-    # A block that begins on the lower half of an edge keeps that edge.
-    is_settled[0] |= level[0] <= 0.5
-    settled = np.flatnonzero(is_settled)
+    settled = np.flatnonzero(is_high | (level < 0.5 - HYSTERESIS))
     rises = np.flatnonzero(np.diff(is_high[settled].view(np.int8)) > 0)
-    if not len(rises):
-        return np.empty(0), 0.0
     left, reached = settled[rises], settled[rises + 1]
     before = np.flatnonzero((level[:-1] <= 0.5) & (level[1:] > 0.5))
     crossings = before + (0.5 - level[before]) / (level[before + 1] - level[before])
     # Noise makes a slow edge cross the middle several times.
     first, last = np.searchsorted(before, left), np.searchsorted(before, reached) - 1
-    return (crossings[first] + crossings[last]) / 2, float(np.median(reached - left))
+    times = (crossings[first] + crossings[last]) / 2 - 1
+    end = len(level) - 1
+    is_whole = (left > 0) & (reached < end)
+    if not is_whole.any():
+        return np.empty(0), 0.0
+    durations = reached - left
+    slow = float(np.quantile(durations[is_whole], 0.99))
+    is_real = (durations <= slow + 1) & (durations > 1) & (times <= end - 2)
+    return times[is_whole | is_real].clip(0), slow

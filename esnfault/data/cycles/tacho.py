@@ -124,7 +124,8 @@ def _find_gap(
 ) -> tuple[float, int] | None:
     """The teeth of a wheel whose gap comes round every time, and the first tooth after a gap."""
     steps = np.diff(teeth)
-    after_gaps = teeth[1:][steps > (missing or 1)]
+    # An inductive pickup may swing once in the middle of the gap.
+    after_gaps = teeth[1:][(steps > 1) & (np.r_[steps[1:], 1] == 1)]
     if missing == 0 or not len(after_gaps):
         return None
     if starts_at_gap:
@@ -157,7 +158,7 @@ def _nearest_usual(pulses: float) -> float:
 def _pulses_at_speed(measured: float, rpm: float) -> float:
     pulses = _nearest_usual(measured)
     require(
-        abs(measured - pulses) <= max(min(0.3, 0.2 * pulses), 0.005 * pulses),
+        abs(measured - pulses) <= max(min(0.3, 0.2 * pulses), 0.01 * pulses),
         f"the tacho channel gives {measured:.1f} pulses a revolution at {rpm:g} r/min: "
         "set data.pulses to the true count",
     )

@@ -15,6 +15,10 @@ SHIFT_COST = 0.15 * (SHIFTS / SHIFTS[-1]) ** 2
 WEAK_MATCH = 0.4  # of the usual match
 MAX_COASTING = 8  # cycles without a match
 SHORTEST = 8  # frames
+SEED_REACH = 10  # cycles
+CLEAR_MATCH = 0.5
+LOCK_CYCLES = 24
+LEAST_LIKENESS = 0.02  # the correlation of neighbouring cycles, over so many
 
 
 @dataclass(frozen=True)
@@ -28,20 +32,34 @@ def patterns_around(envelopes: Envelopes, marks: np.ndarray) -> np.ndarray:
     return envelopes.patterns(position_at(marks, np.arange(len(marks))[:, None] + AROUND_MARK))
 
 
-def follow(envelopes: Envelopes, seed: np.ndarray, limit: float = np.inf) -> np.ndarray:
-    """Marks from the middle of `seed` both ways, until the pattern ends or for `limit` cycles."""
+def follow(envelopes: Envelopes, seed: np.ndarray) -> np.ndarray:
+    """Marks from the middle of `seed` both ways, for as long as the pattern lasts."""
     middle = len(seed) // 2
-    lengths = np.diff(seed)[max(middle - 4, 0) : middle + 4]
-    period = float(lengths.mean())
-    trend = float(lengths[-1] / lengths[0]) ** (1 / max(len(lengths) - 1, 1))
+    cycles = np.arange(len(seed) - 1) + 0.5 - middle
+    near = np.abs(cycles) < SEED_REACH
+    trend, period = np.exp(np.polyfit(cycles[near], np.log(np.diff(seed)[near]), 1))
     seed = _refined(envelopes, seed)
     patterns = patterns_around(envelopes, seed)
     template = patterns.mean(0)
     matches = _match(patterns, template - patterns / len(seed))[1]
     pattern = Pattern(template, float(np.median(matches)))
-    earlier = _walk(envelopes, pattern, seed[middle], -period / trend**0.5, 1 / trend, limit)
-    later = _walk(envelopes, pattern, seed[middle], period * trend**0.5, trend, limit)
-    return np.r_[earlier[::-1], seed[middle], later]
+    earlier = _walk(envelopes, pattern, seed[middle], -period / trend**0.5, 1 / trend)
+    later = _walk(envelopes, pattern, seed[middle], period * trend**0.5, trend)
+    return _locked(envelopes, np.r_[earlier[::-1], seed[middle], later], len(earlier))
+
+
+def _locked(envelopes: Envelopes, marks: np.ndarray, start: int) -> np.ndarray:
+    """The run of marks around `start` whose cycles resemble their neighbours.
+
+    Noise, too, matches a faint template at some shift, so the walk cannot tell that it is lost.
+    """
+    if len(marks) <= LOCK_CYCLES:
+        return marks
+    patterns = patterns_around(envelopes, marks)
+    likeness = np.einsum("cpb,cpb->c", patterns[1:], patterns[:-1])
+    means = np.convolve(likeness, np.full(LOCK_CYCLES, 1 / LOCK_CYCLES), "valid")
+    lost = np.flatnonzero(means < LEAST_LIKENESS) + LOCK_CYCLES // 2
+    return marks[lost[lost <= start].max(initial=0) : lost[lost > start].min(initial=len(marks))]
 
 
 def _match(patterns: np.ndarray, template: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +75,7 @@ def _match(patterns: np.ndarray, template: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def _walk(
-    envelopes: Envelopes, pattern: Pattern, mark: float, period: float, trend: float, limit: float
+    envelopes: Envelopes, pattern: Pattern, mark: float, period: float, trend: float
 ) -> list[float]:
     """The marks after `mark`, or before it if `period` is negative.
 
@@ -66,9 +84,10 @@ def _walk(
     """
     template, usual = pattern.template, pattern.usual_match
     memory = min(max(0.85 - 1.1 * usual, 0.3), 0.75)
+    least = min(usual, CLEAR_MATCH / 2)
     marks: list[float] = []
     matched = 0
-    while 0 <= mark + period <= envelopes.frames and len(marks) < limit:
+    while 0 <= mark + period <= envelopes.frames:
         mark += period
         length = abs(period) * trend**0.5
         late, score = map(float, _match(envelopes.patterns(mark + AROUND_MARK * length), template))
@@ -80,7 +99,7 @@ def _walk(
             # The pattern itself changes with speed and load.
             aligned = envelopes.patterns(mark + AROUND_MARK * abs(period) * trend**0.5)
             template = template + 0.15 * usual * (aligned - template)
-            usual += 0.02 * (score - usual)
+            usual = max(usual + 0.02 * (score - usual), least)
             matched = len(marks) + 1
         marks.append(mark)
         period *= trend
@@ -93,5 +112,5 @@ def _refined(envelopes: Envelopes, marks: np.ndarray) -> np.ndarray:
     """Move each mark to where its cycle best matches the mean of the others."""
     patterns = patterns_around(envelopes, marks)
     late, scores = _match(patterns, patterns.sum(0) - patterns)
-    is_trusted = scores > WEAK_MATCH * np.median(scores)
-    return marks + np.where(is_trusted, late, 0) * np.gradient(marks)
+    trust = (scores.clip(0) / CLEAR_MATCH).clip(max=1) ** 2
+    return marks + trust * late * np.gradient(marks)
