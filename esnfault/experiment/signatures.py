@@ -17,6 +17,7 @@ MOST_BANDS = 3
 FALSE_BAND_RATE = 0.01  # for each fault, over all its frequencies and channels
 LEAST_DB = 1.0  # a smaller difference is not worth naming, however certain
 MOST_DB = 120.0  # stands for the difference between a live and a flat channel
+EMPTY = 1e-8  # of the strongest frequency's power: a filter's stopband holds only leakage
 BAND_DROP_DB = 6.0
 MOST_DISSENT = 0.25  # the share of conditions in which a band may differ the other way
 
@@ -33,6 +34,9 @@ class Cells(NamedTuple):
 
     def pooled(self) -> "Cells":
         return Cells(*(field.sum(0, keepdim=True) for field in self))
+
+    def empty(self) -> Tensor:
+        return self.power < EMPTY * self.power.amax(-1, keepdim=True)
 
     def scatter(self) -> tuple[Tensor, int]:
         """Squared deviations from each row's mean, relative to it, and their degrees of freedom."""
@@ -98,6 +102,7 @@ def _compare(fault: Cells, healthy: Cells) -> tuple[np.ndarray, np.ndarray]:
     )
     ratios = fault.power / fault.counts / (healthy.power / healthy.counts)
     differences = (10 * ratios.log10()).clamp(-MOST_DB, MOST_DB)
+    differences = differences.masked_fill(fault.empty() & healthy.empty(), 0)
     weights = 1 / (1 / fault.counts + 1 / healthy.counts)
     weights = weights / weights.sum()
     difference = (weights * differences).sum(0)

@@ -152,7 +152,7 @@ def _folds(chosen: Tensor, training: Training) -> Tensor:
     from the next, and a threshold that high lets faults through.
     """
     groups, conditions = (
-        torch.zeros_like(chosen) if each is None else each.cpu()[chosen].unique(False, True)[1]
+        torch.zeros_like(chosen) if each is None else _numbered(each.cpu()[chosen])
         for each in (training.groups, training.conditions)
     )
     folds = groups.clone()
@@ -161,3 +161,7 @@ def _folds(chosen: Tensor, training: Training) -> Tensor:
         if len(groups[members].unique()) == 1:
             folds[members] = folds.max() + 1 + blocks(int(members.sum()), BLOCKS)
     return folds
+
+
+def _numbered(values: Tensor) -> Tensor:
+    return values.unique(return_inverse=True)[1]

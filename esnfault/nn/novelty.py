@@ -23,8 +23,8 @@ REASONS = (
 FAMILIAR, DEAD, LOUD, QUIET, UNLIKE = range(len(REASONS))
 
 # Bands this wide show a machine's resonances, which stay put, and blur its tones, which follow its
-# speed. The top eighth is left out: it shows the anti-alias filter.
-N_FFT, BINS_PER_BAND, BANDS = 128, 2, 28
+# speed. The top quarter is left out: it shows the recorder's or the resampler's filter.
+N_FFT, BINS_PER_BAND, BANDS = 128, 2, 24
 # A band's variance in dB^2 from one segment of Gaussian noise, and a sensor's own ripple.
 SEGMENT_VARIANCE, RIPPLE_VARIANCE = 14.5, 0.1
 # White noise has a roughness of about 1, and under this in 99 windows of 100.
