@@ -1,6 +1,7 @@
 """Writing files so that a failure leaves what was there."""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,3 +29,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def make_folder(folder: Path) -> None:
+    """Make `folder`, and find out now, not after the work, if it cannot be written to."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise EsnfaultError(f"{folder}: cannot be written: {error.strerror or error}") from error

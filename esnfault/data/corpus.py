@@ -29,7 +29,9 @@ def read_entries(
 
     def attempt(entry: Entry, names: Sequence[str] | None) -> list[tuple[Entry, Recording]]:
         try:
-            recording = read(entry.path, entry.channel, entry.sample_rate, tacho=entry.tacho, like=names)
+            recording = read(
+                entry.path, entry.channel, entry.sample_rate, tacho=entry.tacho, like=names
+            )
         except EsnfaultError as error:
             problems.append(str(error).replace("--channel", "data.channel"))
             return []

@@ -1,0 +1,132 @@
+"""Choosing one rate and one way of cutting for a set of recordings."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from esnfault.data.catalog import Entry
+from esnfault.data.corpus import usual_channels
+from esnfault.data.cycles import marks_from_tacho
+from esnfault.data.preprocessing import RATE_TOLERANCE, Preprocessing
+from esnfault.data.readers import Recording
+from esnfault.data.settings import DataSettings
+from esnfault.errors import concerning, require
+from esnfault.text import some
+
+DEFAULT_WINDOW_SECONDS = 0.08
+SHORTEST_DEFAULT_WINDOW = 2048
+# If no more than this share of the files has the lowest rate, they are more likely a mistake.
+FEW_FILES = 0.25
+
+Corpus = Sequence[tuple[Entry, Recording]]
+
+
+def plan_preprocessing(corpus: Corpus, settings: DataSettings) -> Preprocessing:
+    recordings = [recording for _, recording in corpus]
+    units = zip(*(recording.units for recording in recordings), strict=True)
+    plan = Preprocessing(
+        channels=usual_channels(recordings),
+        units=tuple(next(filter(None, declared), None) for declared in units),
+    )
+    plan = _with_rate(plan, corpus, settings.sample_rate)
+    source = None if settings.window else _cycle_source(corpus, settings)
+    if source is None:
+        return replace(
+            plan, window=settings.window or _default_window(recordings, plan.sample_rate)
+        )
+    require(
+        plan.sample_rate or source != "rpm",
+        "cutting engine cycles needs the sample rate: set data.sample_rate, or cut by data.window",
+    )
+    return replace(
+        plan,
+        cycles_from=source,
+        strokes=settings.strokes,
+        tacho=next((entry.tacho for entry, _ in corpus if entry.tacho), None),
+        pulses=settings.pulses
+        or (_inferred_pulses(*corpus[0], settings) if source == "tacho" else None),
+        missing_teeth=settings.missing_teeth,
+        angle_points=settings.angle_points,
+    )
+
+
+def _with_rate(plan: Preprocessing, corpus: Corpus, wanted: float | None) -> Preprocessing:
+    rates = [recording.sample_rate for _, recording in corpus if recording.sample_rate]
+    if not rates:
+        return plan
+    unstated = [entry.path for entry, recording in corpus if not recording.sample_rate]
+    require(
+        not unstated,
+        f"{some(unstated)}: no sample rate, unlike the other files: "
+        "set data.sample_rate, or add a sample_rate column to the manifest",
+    )
+    lowest = min(rates)
+    ceiling = lowest * (1 + RATE_TOLERANCE)
+    slowest = [
+        entry.path for (entry, _), rate in zip(corpus, rates, strict=True) if rate <= ceiling
+    ]
+    following = min((rate for rate in rates if rate > ceiling), default=lowest)
+    require(
+        wanted or len(slowest) > FEW_FILES * len(rates),
+        f"{some(slowest)}: sampled at {lowest:g} Hz, while all other files have at least "
+        f"{following:g} Hz: leave them out, or set data.sample_rate={lowest:g} to bring all down",
+    )
+    rate = wanted or lowest
+    require(rate <= 16 * lowest, f"data.sample_rate={rate:g} is far above the files' {lowest:g} Hz")
+    return replace(
+        plan,
+        sample_rate=rate,
+        lowest_rate=lowest if lowest < rate else None,
+        band_limited=following > lowest,
+    )
+
+
+def _cycle_source(corpus: Corpus, settings: DataSettings) -> str | None:
+    lacking = {
+        "tacho": [entry.path for entry, recording in corpus if recording.tacho is None],
+        "rpm": [entry.path for entry, recording in corpus if not recording.rpm],
+        "signal": [],
+    }
+    source = settings.cycles_from
+    if source == "auto":
+        if not lacking["tacho"]:
+            return "tacho"
+        is_asked_for = settings.angle_points or any(entry.rpm for entry, _ in corpus)
+        if lacking["rpm"] and not is_asked_for:
+            return None
+        source = "rpm"
+    hint = "an rpm column or data.rpm" if source == "rpm" else "data.tacho=NAME"
+    require(
+        not lacking[source],
+        f"{some(lacking[source])}: no {source} to cut engine cycles by: give {hint}, "
+        "or set data.cycles_from=signal or data.window",
+    )
+    return source
+
+
+def _inferred_pulses(entry: Entry, recording: Recording, settings: DataSettings) -> float | None:
+    """The pulses a revolution, if it takes the stated speed to tell: prediction may not have one."""
+    assert recording.tacho is not None
+    find = partial(
+        marks_from_tacho, recording.tacho, strokes=settings.strokes, missing=settings.missing_teeth
+    )
+    with concerning(entry.path):
+        informed, plain = find(sample_rate=recording.sample_rate, rpm=recording.rpm), find()
+    if min(len(informed), len(plain)) < 2:
+        return None
+    ratio = np.diff(informed).mean() / np.diff(plain).mean()
+    pulses = 0.5 if ratio < 0.75 else round(ratio)
+    return None if pulses == 1 else pulses
+
+
+def _default_window(recordings: Sequence[Recording], rate: float | None) -> int:
+    """A power of two of at least 80 ms, or the whole of each file where files are shorter."""
+    wanted = max(DEFAULT_WINDOW_SECONDS * (rate or 0), SHORTEST_DEFAULT_WINDOW)
+    lengths = [each.samples.shape[1] * (rate or 1) / (each.sample_rate or 1) for each in recordings]
+    window = min(2 ** math.ceil(math.log2(wanted)), statistics.median(lengths))
+    # One stray stub of a file is reported as too short; it does not shrink every window.
+    return int(min(window, *(length for length in lengths if length >= window / 2)))

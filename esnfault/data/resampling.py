@@ -1,0 +1,99 @@
+"""Bringing a stream of samples to another rate, block by block."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+
+import numpy as np
+import torch
+
+# Zero crossings of the sinc on each side, and a Kaiser window with over 140 dB of rejection.
+FILTER_WIDTH = 64
+KAISER_BETA = 14.77
+# A resampled file is altered only above this share of the Nyquist frequency.
+CLEAN_BAND = 0.8
+# torchaudio's kernel grows with the product of the ratio's terms; this is exact to a part in 1e6.
+LARGEST_TERM = 1000
+
+
+def rate_ratio(from_rate: float, to_rate: float) -> Fraction:
+    if to_rate <= from_rate:
+        return 1 / Fraction(from_rate / to_rate).limit_denominator(
+            max(int(LARGEST_TERM * to_rate / from_rate), 1)
+        )
+    return 1 / rate_ratio(to_rate, from_rate)
+
+
+def resampled(blocks: Iterable[np.ndarray], ratio: Fraction) -> Iterator[np.ndarray]:
+    """(channels, time) blocks at `ratio` times their rate: one out for each in, then the rest."""
+    if ratio == 1:
+        return _filtered(blocks, lambda x: x, ratio, 0)
+    # Imported here because it fails to load beside some builds of torch, and few files need it.
+    from torchaudio.transforms import Resample
+
+    transform = Resample(
+        ratio.denominator,
+        ratio.numerator,
+        resampling_method="sinc_interp_kaiser",
+        lowpass_filter_width=FILTER_WIDTH,
+        rolloff=0.94,
+        beta=KAISER_BETA,
+    )
+    return _filtered(blocks, transform, ratio, math.ceil(1.1 * FILTER_WIDTH / min(ratio, 1)))
+
+
+def band_limited(blocks: Iterable[np.ndarray], band: float) -> Iterator[np.ndarray]:
+    """The blocks without the frequencies at which files recorded at different rates differ.
+
+    Left in, they would tell a model the rate. `band` is the lowest rate over the blocks' own.
+    """
+    from torchaudio.functional import fftconvolve
+
+    offsets = torch.arange(-2 * FILTER_WIDTH, 2 * FILTER_WIDTH + 1)
+    window = torch.kaiser_window(len(offsets), periodic=False, beta=KAISER_BETA)
+    cutoff = CLEAN_BAND * band
+    taps = (cutoff * torch.sinc(cutoff * offsets) * window)[None]
+    return _filtered(blocks, lambda x: fftconvolve(x, taps, "same"), Fraction(1), len(offsets))
+
+
+def _filtered(
+    blocks: Iterable[np.ndarray],
+    transform: Callable[[torch.Tensor], torch.Tensor],
+    ratio: Fraction,
+    reach: int,
+) -> Iterator[np.ndarray]:
+    """Apply a filter that looks `reach` samples each way as if the blocks were one signal."""
+    period = ratio.denominator
+    margin = math.ceil(reach / period) * period
+    held = None
+    for block in blocks:
+        if not margin:
+            held = block[:, :0]
+            yield block
+            continue
+        # Holding the end values, not zeros, keeps an offset from ringing.
+        held = (
+            np.pad(block, ((0, 0), (margin, 0)), "edge")
+            if held is None
+            else np.hstack([held, block])
+        )
+        ready = max(held.shape[1] - 2 * margin, 0) // period * period
+        yield _middle(transform, held, ratio, margin, ready)
+        held = held[:, ready:]
+    if held is not None:
+        rest = held.shape[1] - margin
+        held = np.pad(held, ((0, 0), (0, margin)), "edge") if margin else held
+        yield _middle(transform, held, ratio, margin, rest)
+
+
+def _middle(
+    transform: Callable[[torch.Tensor], torch.Tensor],
+    samples: np.ndarray,
+    ratio: Fraction,
+    start: int,
+    count: int,
+) -> np.ndarray:
+    if not count:
+        return samples[:, :0]
+    output = transform(torch.from_numpy(samples)).numpy()
+    return output[:, int(start * ratio) : math.ceil((start + count) * ratio)]
