@@ -20,6 +20,7 @@ class Autoencoder(Stage):
     encoder is kept.
     """
 
+    optional_as = "autoencoder"
     encoder: Tensor
 
     def __init__(

@@ -56,6 +56,9 @@ class BispectrumValues(Stage):
 class BispectrumPlane(Stage):
     """(..., distinct) to (..., n_fft, n_fft), with zero frequency in the middle."""
 
+    # Only the fixed layers need an image; without them it would repeat each value twelve times.
+    optional_as = "fixed_conv"
+
     def __init__(self, n_fft: int = bispectra.N_FFT) -> None:
         super().__init__()
         self.n_fft = checks.whole("n_fft", n_fft, 4, bispectra.MAX_N_FFT)

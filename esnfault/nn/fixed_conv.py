@@ -35,6 +35,7 @@ class FixedConv(Stage):
         pool: the side of the average pooling after each layer.
     """
 
+    optional_as = "fixed_conv"
     prewitt_taps: Tensor
     sobel_taps: Tensor
     gaussian_taps: Tensor

@@ -41,22 +41,32 @@ class Pipeline(nn.Module):
         part.anchor = self.anchor
         return part
 
+    def with_settings(self, changes: dict[str, Any]) -> "Pipeline":
+        """An unfitted copy on the same device, with some settings changed."""
+        return Pipeline(stage.with_settings(changes) for stage in self).to(self.device)
+
     def fit(self, x: Batch, labels: Tensor, training: Training | None = None) -> Self:
         self._fit_stages(x, labels, training)
         return self
 
     def fit_transform(self, x: Batch, labels: Tensor, training: Training | None = None) -> Batch:
         x, done = self._fit_stages(x, labels, training)
-        return self.part(done, None).transform(x)
+        return self.part(done, None)._prepare(x, training)
 
     def _fit_stages(self, x: Batch, labels: Tensor, training: Training | None) -> tuple[Batch, int]:
         """Fit each stage. Returns the input of the last one that learns, and its position."""
         done = 0
         for position, stage in enumerate(self):
             if stage.learns():
-                x, done = self.part(done, position).transform(x), position
+                x, done = self.part(done, position)._prepare(x, training), position
                 stage.fit(x if isinstance(x, Signals) else x.to(self.device), labels, training)
         return x, done
+
+    def _prepare(self, x: Batch, training: Training | None) -> Batch:
+        makes_features = isinstance(x, Signals) and not all(stage.writes_signals for stage in self)
+        if makes_features and training and training.cache:
+            return training.cache(self, x)
+        return self.transform(x)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         """One padded batch through every stage at once."""
@@ -79,6 +89,16 @@ class Pipeline(nn.Module):
         readers = sum(stage.reads_signals for stage in stages)
         features = (output for output, _ in self.part(None, readers)._read(x[order]))
         return self._collect(_stream(features, stages[readers:], self.device), order)
+
+    def logits(self, x: Batch) -> Tensor:
+        """`transform`, for a pipeline that ends in a classifier."""
+        logits = self.transform(x)
+        assert isinstance(logits, Tensor)
+        return logits
+
+    def describe(self) -> list[dict[str, Any]]:
+        """The stages' names and settings, as JSON values."""
+        return [{"stage": type(stage).__name__, "settings": stage.settings()} for stage in self]
 
     def diagnostics(self) -> dict[str, Any]:
         return {name: value for stage in self for name, value in stage.diagnostics().items()}

@@ -26,6 +26,7 @@ class Reservoir(Stage):
         input_density: the same for W_in, whose largest singular value is 1 (Eq. 16).
     """
 
+    optional_as = "reservoir"
     input_weights: Tensor
     recurrent_weights: Tensor
 

@@ -2,7 +2,8 @@
 
 import inspect
 import zlib
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -21,6 +22,14 @@ class Training:
     validation: Tensor | None = None  # one bool an item: judge epochs on these, learn from the rest
     trainer: dict[str, Any] = field(default_factory=dict)  # options for Lightning's Trainer
     folder: Path | None = None  # for logs and checkpoints; None writes nothing
+    cache: Callable[[Any, Any], Any] | None = None  # stands in for `pipeline.transform(signals)`
+
+    def of(self, mask: Tensor) -> Self:
+        """For a part of the items, none of which is set aside for validation."""
+        groups, conditions = (
+            None if values is None else values[mask] for values in (self.groups, self.conditions)
+        )
+        return replace(self, groups=groups, conditions=conditions, validation=None)
 
 
 class Stage(nn.Module):
@@ -32,6 +41,7 @@ class Stage(nn.Module):
     reads_signals: ClassVar[bool] = False  # forward takes (n, channels, time) and lengths
     writes_signals: ClassVar[bool] = False  # and returns the same shape
     needs_validation: ClassVar[bool] = False
+    optional_as: ClassVar[str | None] = None  # the name under which an ablation may leave it out
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
@@ -49,6 +59,10 @@ class Stage(nn.Module):
         """An unfitted copy, with those of `changes` that this stage has."""
         kept = self.settings()
         return type(self)(**{name: changes.get(name, value) for name, value in kept.items()})
+
+    def for_refit(self) -> Self:
+        """The unfitted stage to train on more data, once this one has been scored."""
+        return self.with_settings({})
 
     def fit(self, x: Any, labels: Tensor | None = None, training: Training | None = None) -> Self:
         """Learn from the whole training set; `labels` are class numbers from 0."""

@@ -1,0 +1,202 @@
+"""The scikit-learn estimator."""
+
+import os
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from esnfault import checks
+from esnfault.data.dataset import Origins, healthy_class
+from esnfault.data.preprocessing import Preprocessing
+from esnfault.data.splits import validation_mask
+from esnfault.devices import resolve_device
+from esnfault.models.fitting import Examples, Plan, fit_model
+from esnfault.models.inputs import as_array, as_batch, as_labels
+from esnfault.models.model import Assessment, Model
+from esnfault.models.recipes import DEFAULT_MODEL, RECIPES, changed_settings
+from esnfault.models.search import SearchSettings
+from esnfault.models.storage import load_model, save_model
+from esnfault.models.verdicts import diagnose, judge
+from esnfault.nn.signals import Batch, Signals
+from esnfault.nn.stage import Training
+
+
+class FaultClassifier(ClassifierMixin, BaseEstimator):
+    """Any of the named models, fitted on arrays or tensors.
+
+    `x` is (n, time), (n, channels, time) or a list of cycles of unequal length. Fitted on the
+    healthy class alone, it becomes a detector whose classes are `normal` and `abnormal`.
+
+    Args:
+        model: a name that `esnfault train model=...` takes.
+        seed: fixes every random draw.
+        sample_rate: of `x`, in Hz. With it, `esnfault predict` can resample files for this model.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        input: `signals`, or `features` for a ready (n, features) table.
+        settings: changes to the model's settings, such as `{"units": 7}`. `set_params` also takes
+            one at a time, as `settings__units=7`.
+        search: `none`, `imvo`, `mvo` or `random`. Its budget is the `search_budget` setting.
+        healthy: the healthy class, by default one with a usual name such as `normal`.
+
+    Attributes:
+        classes_: the sorted labels, in the order of `predict_proba`'s columns.
+        model_: the fitted model; `model_.pipeline` is a torch module.
+        search_: the chosen settings and the search's progress, or None.
+    """
+
+    model_: Model
+
+    def __init__(
+        self,
+        model: str = DEFAULT_MODEL,
+        seed: int = 0,
+        *,
+        sample_rate: float | None = None,
+        device: str | torch.device = "auto",
+        input: str = "signals",
+        settings: dict[str, Any] | None = None,
+        search: str | None = "none",
+        healthy: Any = None,
+    ) -> None:
+        self.model = model
+        self.seed = seed
+        self.sample_rate = sample_rate
+        self.device = device
+        self.input = input
+        self.settings = settings
+        self.search = search
+        self.healthy = healthy
+
+    def fit(self, x: Any, y: Any, groups: Any = None, conditions: Any = None) -> Self:
+        """`groups` names each item's recording and `conditions` its speed and load, so that the
+        validation data inside the fit shares no recording with the rest."""
+        return self._fit(x, y, groups, conditions, more_to_come=False)
+
+    def partial_fit(self, x: Any, y: Any, classes: Any = None) -> Self:
+        """Add examples, also of new classes. A failure leaves the model as it was.
+
+        `classes` is scikit-learn's list of those to come, which is not needed here.
+        """
+        if not hasattr(self, "model_"):
+            return self._fit(x, y, None, None, more_to_come=True)
+        batch = as_batch(x, self.model_.input)
+        self.model_ = self._placed().updated(batch, as_labels(y, len(batch)))
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.sort(self.model_.classes)
+
+    def predict(self, x: Any) -> np.ndarray:
+        """The likeliest class of each item, however unfamiliar the item is; see `verdict`."""
+        model = self._placed()
+        return np.array(model.classes)[model.logits(as_batch(x, model.input)).argmax(1).numpy()]
+
+    def predict_proba(self, x: Any) -> np.ndarray:
+        model = self._placed()
+        return (
+            model.logits(as_batch(x, model.input)).softmax(1).numpy()[:, np.argsort(model.classes)]
+        )
+
+    def score(self, x: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. For a detector, `abnormal` is right for every label but the healthy one."""
+        predicted = self.predict(x)
+        labels = as_labels(y, len(predicted))
+        if self.model_.is_detector:
+            labels = np.array(self.model_.classes)[self.model_.numbers(labels).numpy()]
+        return float(np.average(labels == predicted, weights=sample_weight))
+
+    def verdict(self, x: Any) -> list[dict[str, Any]]:
+        """For each item: `verdict` (a class or `unknown`), `confidence`, `reason`, `nearest_class`,
+        and from a detector `score`, which is above 0 for `abnormal`."""
+        model = self._placed()
+        logits, reasons = model.assess(as_batch(x, model.input))
+        items = zip(logits.split(1), reasons.split(1), strict=True)
+        return [judge(model, Assessment(*item)) for item in items]
+
+    def diagnose(
+        self,
+        path: str | os.PathLike[str],
+        channel: Any = None,
+        sample_rate: float | None = None,
+        rpm: float | None = None,
+    ) -> dict[str, Any]:
+        """The verdict on a file, as `esnfault predict --json` gives it."""
+        return diagnose(self._placed(), path, channel, sample_rate, rpm)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        check_is_fitted(self)
+        save_model(self.model_, path)
+
+    def set_params(self, **params: Any) -> Self:
+        prefix = "settings__"
+        nested = {
+            k.removeprefix(prefix): params.pop(k) for k in list(params) if k.startswith(prefix)
+        }
+        super().set_params(**params)
+        if nested:
+            self.settings = (self.settings or {}) | nested
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def _placed(self) -> Model:
+        check_is_fitted(self)
+        device = resolve_device(self.device)
+        return self.model_ if self.model_.pipeline.device == device else self.model_.to(device)
+
+    def _fit(self, x: Any, y: Any, groups: Any, conditions: Any, more_to_come: bool) -> Self:
+        search = SearchSettings(self.search or "none")
+        device = resolve_device(self.device)
+        plan = Plan(self.model, self.settings or {}, self.seed, self.input, device, search)
+        needs_validation = plan.needs_validation()
+        batch = as_batch(x, self.input)
+        distinct, numbers = np.unique(as_labels(y, len(batch)), return_inverse=True)
+        groups, conditions = (None if v is None else as_array(v) for v in (groups, conditions))
+        origins, classes = Origins.of_items(numbers, groups, conditions), distinct.tolist()
+        training = Training()
+        if needs_validation:
+            rule = "auto" if groups is not None or conditions is None else "condition"
+            mask = validation_mask(origins, rule, seed=self.seed)
+            training = replace(training, validation=torch.from_numpy(mask))
+        healthy = healthy_class(classes, self.healthy)
+        examples = Examples(batch, origins, classes, healthy, self._preprocessing(batch))
+        self.model_, self.search_ = fit_model(plan, examples, training, more_to_come)
+        return self
+
+    def _preprocessing(self, batch: Batch) -> Preprocessing | None:
+        """How `esnfault predict` is to cut files for this model."""
+        if not isinstance(batch, Signals):
+            return None
+        rate = (
+            None if self.sample_rate is None else checks.positive("sample_rate", self.sample_rate)
+        )
+        channels = tuple(str(number + 1) for number in range(batch.channels))
+        return Preprocessing(
+            channels, (None,) * len(channels), rate, window=int(batch.lengths.median())
+        )
+
+
+def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> FaultClassifier:
+    """The fitted estimator in a model file, or in a run's folder."""
+    model = load_model(path)
+    name = model.name if model.name in RECIPES else DEFAULT_MODEL
+    classifier = FaultClassifier(
+        name,
+        model.seed,
+        sample_rate=model.preprocessing.sample_rate if model.preprocessing else None,
+        device=device,
+        input=model.input,
+        settings=changed_settings(name, model.pipeline) or None,
+        healthy=model.healthy,
+    )
+    classifier.model_, classifier.search_ = model.to(resolve_device(device)), None
+    return classifier

@@ -1,0 +1,99 @@
+"""Users' arrays, tensors and lists, checked and turned into what a pipeline takes."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from esnfault import limits
+from esnfault.errors import EsnfaultError, require
+from esnfault.nn.signals import Batch, Signals
+
+SHAPES = "(n, time), (n, channels, time) or a list of cycles"
+
+
+def as_batch(x: Any, input: str) -> Batch:
+    require(hasattr(x, "__len__") and getattr(x, "ndim", 1) > 0, f"x must be {SHAPES}")
+    require(len(x), "x is empty")
+    if input == "features":
+        table = _as_tensor(x, torch.float64)
+        require(
+            table.ndim == 2 and table.numel(), f"x must be (n, features), not {tuple(table.shape)}"
+        )
+        _require_finite(table.T, torch.arange(len(table)))
+        return table
+    is_ragged = isinstance(x, list | tuple) or (x.ndim == 1 and x.dtype == object)
+    signals = _from_cycles(x) if is_ragged else _from_array(_as_tensor(x, torch.float32))
+    longest = int(signals.lengths.max())
+    require(signals.channels and signals.lengths.min(), "x holds an item with no samples")
+    require(
+        signals.channels <= limits.MAX_CHANNELS,
+        f"x has {signals.channels} channels, above the limit of {limits.MAX_CHANNELS}: "
+        "time is the last axis",
+    )
+    require(
+        longest <= limits.MAX_WINDOW,
+        f"x holds an item of {longest} samples, above the limit of {limits.MAX_WINDOW}: cut it up",
+    )
+    _require_finite(signals.samples, signals.starts)
+    return signals
+
+
+def as_labels(y: Any, count: int) -> np.ndarray:
+    require(y is not None, "fitting needs the labels y")
+    labels = as_array(y)
+    labels = labels[:, 0] if labels.shape == (count, 1) else labels
+    require(labels.shape == (count,), f"y must hold {count} labels, not shape {labels.shape}")
+    if labels.dtype == object:
+        kinds = {isinstance(label, str) for label in labels}
+        require(
+            len(kinds) == 1 and None not in labels, "y has missing labels, or text among numbers"
+        )
+        labels = np.array(labels.tolist())
+    require(labels.dtype.kind in "Ubiuf", f"labels must be text or numbers, not {labels.dtype}")
+    require(labels.dtype.kind != "f" or np.isfinite(labels).all(), "y has missing labels (NaN)")
+    return labels
+
+
+def as_array(values: Any) -> np.ndarray:
+    return values.detach().cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+
+
+def _as_tensor(x: Any, dtype: torch.dtype) -> Tensor:
+    if isinstance(x, Tensor):
+        require(not x.is_complex(), "x must be real, not complex")
+        return x.detach().to(dtype)
+    try:
+        array = np.asarray(x)
+        require(array.dtype.kind != "c", "it is complex")
+        kind = np.float32 if dtype == torch.float32 else np.float64
+        with np.errstate(over="ignore"):
+            return torch.from_numpy(np.require(array, kind, ["C", "W"]))
+    except (TypeError, ValueError) as error:
+        raise EsnfaultError(f"x must hold real numbers: {error}") from None
+
+
+def _from_array(x: Tensor) -> Signals:
+    require(x.ndim in (2, 3), f"x must be {SHAPES}, not {tuple(x.shape)}; for one item use x[None]")
+    return Signals.stack(x if x.ndim == 3 else x[:, None])
+
+
+def _from_cycles(x: Any) -> Signals:
+    cycles = [_as_tensor(cycle, torch.float32) for cycle in x]
+    require(
+        all(cycle.ndim in (1, 2) for cycle in cycles),
+        "each cycle in x must be (time,) or (channels, time); for one cycle use [x]",
+    )
+    cycles = [cycle if cycle.ndim == 2 else cycle[None] for cycle in cycles]
+    counts = sorted({len(cycle) for cycle in cycles})
+    require(len(counts) == 1, f"the cycles in x differ in their number of channels: {counts[:5]}")
+    return Signals.join(cycles, torch.tensor([cycle.shape[1] for cycle in cycles]))
+
+
+def _require_finite(columns: Tensor, starts: Tensor) -> None:
+    # Extremes carry any NaN or infinity, and take one pass with no temporary.
+    if not torch.stack(torch.aminmax(columns)).isfinite().all():
+        first = (~columns.isfinite()).any(0).nonzero()[0].cpu()
+        item = int(torch.searchsorted(starts, first, right=True)) - 1
+        raise EsnfaultError(f"x[{item}] holds NaN or infinity")

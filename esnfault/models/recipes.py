@@ -1,0 +1,127 @@
+"""The named models: which stages each one chains, and its settings."""
+
+import copy
+import difflib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from esnfault import checks
+from esnfault.baselines.stages import CNN, DBN, WDCNN, Recurrent
+from esnfault.errors import require
+from esnfault.nn.autoencoder import Autoencoder
+from esnfault.nn.bispectrum import BispectrumPlane, BispectrumValues
+from esnfault.nn.detector import Detector
+from esnfault.nn.fixed_conv import FixedConv
+from esnfault.nn.fixed_length import FixedLength
+from esnfault.nn.mspca import MSPCA
+from esnfault.nn.pipeline import Pipeline
+from esnfault.nn.random_layer import RandomLayer
+from esnfault.nn.readout import Readout
+from esnfault.nn.reservoir import Reservoir
+from esnfault.nn.scaling import Gain, Standardize
+from esnfault.nn.spectrum import LogSpectrum
+from esnfault.nn.stage import Stage
+from esnfault.nn.wavelet_energies import WaveletEnergies
+
+# A wheel has the folder inside the package; a checkout has it beside the package.
+CONF = next(root / "conf" for root in Path(__file__).parents[1:3] if (root / "conf").is_dir())
+
+
+class Recipe(NamedTuple):
+    """`front` turns signals into a table of features, and `head` classifies that."""
+
+    front: tuple[type[Stage], ...]
+    head: tuple[type[Stage], ...] = ()
+
+
+RECIPES = {
+    "deep_esn": Recipe(
+        (Gain, BispectrumValues, BispectrumPlane, FixedConv),
+        (Standardize, Autoencoder, Reservoir, Readout),
+    ),
+    "elm": Recipe((MSPCA, WaveletEnergies), (Standardize, RandomLayer, Readout)),
+    "ss_elm": Recipe((MSPCA, WaveletEnergies), (Readout,)),
+    "esn": Recipe((Gain, FixedLength), (Standardize, Reservoir, Readout)),
+    "spectrum_ridge": Recipe((Gain, LogSpectrum), (Standardize, Readout)),
+    "cnn": Recipe((Gain, BispectrumValues, CNN)),
+    "cnn_bn": Recipe((Gain, BispectrumValues, CNN)),
+    "lstm": Recipe((Gain, Recurrent)),
+    "gru": Recipe((Gain, Recurrent)),
+    "dbn": Recipe((Gain, FixedLength), (Standardize, DBN)),
+    "wdcnn": Recipe((Gain, FixedLength, WDCNN)),
+}
+DEFAULT_MODEL = "deep_esn"
+DETECTOR_STAGES = (Gain, Detector)
+
+# The closed list of what a model file may name.
+STAGES = {
+    stage.__name__: stage
+    for recipe in RECIPES.values()
+    for stage in (*recipe.front, *recipe.head, *DETECTOR_STAGES)
+}
+
+
+def stage_defaults(name: str) -> dict[str, Any]:
+    """Every setting of a model, at its stages' own defaults. Stages share a setting by its name."""
+    recipe = RECIPES[checks.choice("model", name, RECIPES)]
+    settings: dict[str, Any] = {"name": name}
+    for stage in (*DETECTOR_STAGES, *recipe.front, *recipe.head):
+        settings |= stage.defaults()
+    settings.pop("seed", None)
+    return settings | {"without": [], "search_space": {}, "search_budget": {}}
+
+
+@cache
+def _configured(name: str) -> dict[str, Any]:
+    import yaml
+
+    return yaml.safe_load((CONF / "model" / f"{name}.yaml").read_text(encoding="utf-8"))
+
+
+def model_settings(name: str, changes: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The stages' defaults, under the model's YAML file, under `changes`."""
+    settings = stage_defaults(name) | copy.deepcopy(_configured(name))
+    for key in changes or {}:
+        close = difflib.get_close_matches(str(key), settings, 1)
+        hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(settings)}"
+        require(key in settings, f"model {name} has no setting {key}; {hint}")
+    return settings | dict(changes or {})
+
+
+def build_pipeline(
+    name: str, settings: Mapping[str, Any] | None = None, seed: int = 0, input: str = "signals"
+) -> Pipeline:
+    """The unfitted pipeline of a named model. With `input="features"`, its head alone."""
+    settings = model_settings(name, settings) | {"seed": checks.whole("seed", seed, 0)}
+    recipe = RECIPES[name]
+    if checks.choice("input", input, ("signals", "features")) == "features":
+        require(recipe.head, f"{name} is a network on signals and cannot take input='features'")
+        recipe = recipe._replace(front=())
+    stages = _without(settings["without"], [*recipe.front, *recipe.head])
+    return Pipeline(stage().with_settings(settings) for stage in stages)
+
+
+def build_detector(settings: dict[str, Any]) -> Pipeline:
+    """What takes any model's place when the training data is all healthy."""
+    return Pipeline(stage().with_settings(settings) for stage in DETECTOR_STAGES)
+
+
+def changed_settings(name: str, pipeline: Pipeline) -> dict[str, Any]:
+    """The settings that make `build_pipeline(name, ...)` give these stages."""
+    usual = model_settings(name)
+    own = {key: value for stage in pipeline for key, value in stage.settings().items()}
+    recipe, kinds = RECIPES[name], {type(stage) for stage in pipeline}
+    stages = recipe.head if kinds.isdisjoint(recipe.front) else (*recipe.front, *recipe.head)
+    if Detector not in kinds:
+        own["without"] = sorted({each.optional_as or "" for each in stages if each not in kinds})
+    return {key: value for key, value in own.items() if key in usual and value != usual[key]}
+
+
+def _without(names: Any, stages: list[type[Stage]]) -> list[type[Stage]]:
+    optional = {stage.optional_as: stage for stage in stages if stage.optional_as}
+    names = [names] if isinstance(names, str) else names
+    require(not names or optional, "model.without: this model has no stage that can be left out")
+    left_out = {checks.choice("each of model.without", name, optional) for name in names or ()}
+    return [stage for stage in stages if stage.optional_as not in left_out]

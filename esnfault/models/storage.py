@@ -1,0 +1,139 @@
+"""One safetensors file a model. Loading runs nothing that the file names, beyond known stages."""
+
+import json
+import os
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from esnfault import __version__, limits
+from esnfault.data.preprocessing import Preprocessing
+from esnfault.errors import EsnfaultError, concerning, require
+from esnfault.files import replacing
+from esnfault.models.model import Model
+from esnfault.models.recipes import STAGES
+from esnfault.nn.novelty import Novelty
+from esnfault.nn.pipeline import Pipeline
+
+FORMAT_VERSION = 1
+FILE_NAME = "model.safetensors"
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    description = json.dumps(
+        {
+            "written_by": f"esnfault {__version__}",
+            "name": model.name,
+            "stages": model.pipeline.describe(),
+            "novelty": model.novelty and model.novelty.settings(),
+            "classes": model.classes,
+            "healthy": model.healthy,
+            "width": model.width,
+            "preprocessing": model.preprocessing and asdict(model.preprocessing),
+            "seed": model.seed,
+            "trained_on": model.trained_on,
+        }
+    )
+    tensors = {
+        name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, tensor in _modules(model).state_dict().items()
+    }
+    with concerning(path):
+        _check_size(sum(tensor.nbytes for tensor in tensors.values()))
+    metadata = {
+        "format_version": str(FORMAT_VERSION),
+        "model": description,
+        "checksum": _checksum(description, tensors),
+    }
+    with replacing(path) as temporary:
+        temporary.write_bytes(safetensors.torch.save(tensors, metadata))
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """The model in a file, or in a run's folder, on the CPU."""
+    file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    with concerning(file):
+        require(file.is_file(), "no such model file")
+        _check_size(file.stat().st_size)
+        try:
+            with safetensors.safe_open(file, "pt") as opened:
+                metadata = opened.metadata() or {}
+                require(
+                    "format_version" in metadata and "model" in metadata, "not an esnfault model"
+                )
+                require(
+                    metadata["format_version"] == str(FORMAT_VERSION),
+                    f"has format version {metadata['format_version']}, and this esnfault reads "
+                    f"{FORMAT_VERSION}: upgrade esnfault",
+                )
+                names = opened.keys()
+                tensors = {name: opened.get_tensor(name) for name in names}
+            model = _described(json.loads(metadata["model"]), tensors, metadata)
+        except EsnfaultError:
+            raise
+        except OSError as error:
+            raise EsnfaultError(f"cannot be read: {error.strerror or error}") from None
+        except (
+            safetensors.SafetensorError,
+            LookupError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+        ) as error:
+            cause = str(error).partition("\n")[0]
+            raise EsnfaultError(f"damaged, or not an esnfault model ({cause})") from None
+    return model
+
+
+def _described(
+    saved: dict[str, Any], tensors: dict[str, Tensor], metadata: dict[str, str]
+) -> Model:
+    unknown = [each["stage"] for each in saved["stages"] if each["stage"] not in STAGES]
+    require(not unknown, f"names the stage {unknown[:1]}, which this esnfault does not have")
+    require(
+        metadata.get("checksum") == _checksum(metadata["model"], tensors),
+        "damaged: its content does not match its checksum",
+    )
+    preprocessing = saved["preprocessing"] and Preprocessing(
+        **{k: tuple(v) if isinstance(v, list) else v for k, v in saved["preprocessing"].items()}
+    )
+    model = Model(
+        name=saved["name"],
+        pipeline=Pipeline(STAGES[each["stage"]](**each["settings"]) for each in saved["stages"]),
+        classes=saved["classes"],
+        healthy=saved["healthy"],
+        width=saved["width"],
+        preprocessing=preprocessing,
+        novelty=None if saved["novelty"] is None else Novelty(**saved["novelty"]),
+        seed=saved["seed"],
+        trained_on=saved["trained_on"],
+    )
+    _modules(model).eval().load_state_dict(tensors)
+    return model
+
+
+def _modules(model: Model) -> nn.Module:
+    guard = {"novelty": model.novelty} if model.novelty else {}
+    return nn.ModuleDict({"stages": model.pipeline.stages, **guard})
+
+
+def _check_size(size: int) -> None:
+    require(
+        size <= limits.MAX_MODEL_BYTES,
+        f"{size / 2**30:.1f} GiB is above the limit of {limits.MAX_MODEL_BYTES / 2**30:g} GiB a model",
+    )
+
+
+def _checksum(description: str, tensors: dict[str, Tensor]) -> str:
+    checksum = zlib.crc32(description.encode())
+    for name, tensor in sorted(tensors.items()):
+        checksum = zlib.crc32(f"{name} {tensor.dtype} {list(tensor.shape)}".encode(), checksum)
+        if tensor.numel():
+            checksum = zlib.crc32(tensor.flatten().view(torch.uint8).numpy().data, checksum)
+    return f"{checksum:08x}"

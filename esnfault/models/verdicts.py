@@ -1,0 +1,115 @@
+"""From a model's opinion of each window to a verdict on a recording, and its timeline."""
+
+import itertools
+import os
+from typing import Any
+
+import numpy as np
+import torch
+
+from esnfault.data.readers import read_blocks
+from esnfault.errors import concerning, require
+from esnfault.models.model import Assessment, Model
+from esnfault.nn.novelty import REASONS
+from esnfault.nn.signals import Signals
+
+UNKNOWN = "unknown"
+# The timeline votes over steps of at least this long, so that one odd window is not an event.
+STEP_SECONDS = 1.0
+STEP_WINDOWS = 5
+# A fault that holds this many steps, with this share of their votes, is not outvoted.
+LASTING_STEPS = 3
+LASTING_SHARE = 0.8
+
+
+def judge(model: Model, windows: Assessment) -> dict[str, Any]:
+    """The verdict on windows taken together: the class with most votes, or `unknown`."""
+    unfamiliar = windows.reasons[windows.reasons > 0]
+    is_unknown = 2 * len(unfamiliar) > len(windows.reasons)
+    logits = windows.logits if is_unknown else windows.logits[windows.reasons == 0]
+    probabilities = logits.softmax(1).mean(0)
+    votes = logits.argmax(1).bincount(minlength=len(model.classes))
+    # Probabilities are below one vote, so they only break ties.
+    winner = int((votes + probabilities / 2).argmax())
+    verdict = {
+        "verdict": UNKNOWN if is_unknown else model.classes[winner],
+        "confidence": len(unfamiliar) / len(logits) if is_unknown else float(probabilities[winner]),
+        "reason": REASONS[int(unfamiliar.mode().values)] if is_unknown else None,
+        "nearest_class": model.classes[winner],
+    }
+    if model.is_detector:
+        verdict["score"] = float((logits[:, 1] - logits[:, 0]).median())
+    return verdict
+
+
+def diagnose(
+    model: Model,
+    path: str | os.PathLike[str],
+    channel: Any = None,
+    sample_rate: float | None = None,
+    rpm: float | None = None,
+) -> dict[str, Any]:
+    """The verdict on a file, which is read a block at a time."""
+    plan = model.preprocessing
+    require(plan, "this model takes a table of features, not recordings")
+    assert plan is not None
+    parts, starts = [], []
+    with concerning(path):
+        blocks = read_blocks(path, channel, sample_rate, tacho=plan.tacho, like=plan.channels)
+        for cut in plan.cut(blocks, rpm):
+            parts.append(model.assess(Signals.join([cut.samples], cut.lengths)))
+            starts.append(cut.marks[:-1])
+    windows = Assessment(*map(torch.cat, zip(*parts, strict=True)))
+    marks = np.concatenate([*starts, cut.marks[-1:]])
+    stretches = _stretches(model, windows, marks)
+    verdict = judge(model, windows)
+    if not verdict["reason"] and verdict["verdict"] == model.healthy_class:
+        lasting = [each for each in stretches if _is_lasting_fault(model, windows, marks, each)]
+        if lasting:
+            verdict = judge(model, _part(windows, max(lasting, key=len)))
+    votes = windows.logits.argmax(1).bincount(minlength=len(model.classes)).tolist()
+    rate = plan.sample_rate or 1
+    return {
+        "file": os.fspath(path),
+        **verdict,
+        "windows": len(marks) - 1,
+        "votes": dict(zip(map(str, model.classes), votes, strict=True)),
+        "unfamiliar_windows": int(windows.reasons.count_nonzero()),
+        "time_unit": "s" if plan.sample_rate else "samples",
+        "timeline": [
+            {
+                "start": float(marks[stretch.start] / rate),
+                "end": float(marks[stretch.stop] / rate),
+                **judge(model, _part(windows, stretch)),
+            }
+            for stretch in stretches
+        ],
+    }
+
+
+def _part(windows: Assessment, stretch: range) -> Assessment:
+    return Assessment(*(values[stretch.start : stretch.stop] for values in windows))
+
+
+def _step(model: Model, marks: np.ndarray) -> int:
+    rate = model.preprocessing.sample_rate if model.preprocessing else None
+    window = (marks[-1] - marks[0]) / (len(marks) - 1)
+    return max(round(STEP_SECONDS * (rate or 0) / window), STEP_WINDOWS)
+
+
+def _stretches(model: Model, windows: Assessment, marks: np.ndarray) -> list[range]:
+    """Runs of windows over which the steps' verdict stays the same."""
+    count, step = len(marks) - 1, _step(model, marks)
+    edges = [*range(0, max(count - step, 0) + 1, step), count]
+    steps = itertools.starmap(range, itertools.pairwise(edges))
+    runs = itertools.groupby(steps, lambda each: judge(model, _part(windows, each))["verdict"])
+    return [range(run[0].start, run[-1].stop) for run in (list(run) for _, run in runs)]
+
+
+def _is_lasting_fault(model: Model, windows: Assessment, marks: np.ndarray, stretch: range) -> bool:
+    part = _part(windows, stretch)
+    verdict = judge(model, part)
+    if verdict["reason"] or verdict["verdict"] == model.healthy_class:
+        return False
+    share = (part.logits.argmax(1) == model.classes.index(verdict["verdict"])).double().mean()
+    return len(stretch) >= LASTING_STEPS * _step(model, marks) and bool(share >= LASTING_SHARE)

@@ -1,0 +1,165 @@
+"""One contract for every named model, through the estimator."""
+
+import copy
+import pickle
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+import esnfault
+from esnfault import EsnfaultError, FaultClassifier
+from esnfault.models.inputs import as_batch
+from esnfault.models.recipes import CONF, RECIPES, build_pipeline
+from tests.helpers import RATE, SMALL, examples
+
+NETWORKS = ["cnn", "cnn_bn", "dbn", "gru", "lstm", "wdcnn"]
+CLOSED_FORM = sorted(set(RECIPES) - set(NETWORKS))
+X, Y = examples()
+NEW_X, NEW_Y = examples(8, seed=1)
+
+
+def classifier(name, **options):
+    return FaultClassifier(name, **{"settings": SMALL.get(name), "device": "cpu"} | options)
+
+
+@cache
+def fitted(name):
+    return classifier(name, sample_rate=RATE).fit(X, Y)
+
+
+def test_each_recipe_has_its_configuration():
+    assert sorted(path.stem for path in (CONF / "model").glob("*.yaml")) == sorted(RECIPES)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_probabilities_agree_with_predictions(name):
+    probabilities = fitted(name).predict_proba(NEW_X)
+    assert fitted(name).classes_.tolist() == ["knock", "normal", "rattle"]
+    np.testing.assert_allclose(probabilities.sum(1), 1)
+    assert (fitted(name).classes_[probabilities.argmax(1)] == fitted(name).predict(NEW_X)).all()
+
+
+# A linear readout of a raw signal with random phase, as `esn` has, cannot learn this task.
+@pytest.mark.parametrize("name", sorted(set(CLOSED_FORM) - {"esn"}))
+def test_closed_form_models_learn(name):
+    assert fitted(name).score(NEW_X, NEW_Y) >= 0.9
+
+
+def test_the_original_esn_learns_aligned_cycles():
+    shapes = np.random.default_rng(0).standard_normal((3, 512)) * 0.05
+    aligned = [
+        x + shapes[np.unique(y, return_inverse=True)[1]] for x, y in ((X, Y), (NEW_X, NEW_Y))
+    ]
+    assert classifier("esn").fit(aligned[0], Y).score(aligned[1], NEW_Y) == 1
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_prediction_ignores_its_batch_padding_and_earlier_calls(name):
+    cycles = [row[: 512 - 37 * (number % 4)] for number, row in enumerate(NEW_X[:6])]
+    together = fitted(name).predict_proba(cycles)
+    alone = np.concatenate([fitted(name).predict_proba([cycle]) for cycle in cycles])
+    np.testing.assert_allclose(alone, together, atol=2e-4)
+    np.testing.assert_array_equal(fitted(name).predict_proba(cycles), together)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+@pytest.mark.parametrize("name", [*CLOSED_FORM, "gru"])
+def test_the_unit_does_not_matter(name, unit):
+    found = classifier(name).fit(X * unit, Y).predict_proba(NEW_X * unit)
+    np.testing.assert_allclose(found, fitted(name).predict_proba(NEW_X), atol=5e-3)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_saved_model_predicts_the_same(name, tmp_path):
+    fitted(name).save(tmp_path / "model.safetensors")
+    loaded = esnfault.load(tmp_path / "model.safetensors", "cpu")
+    np.testing.assert_allclose(
+        loaded.predict_proba(NEW_X), fitted(name).predict_proba(NEW_X), atol=1e-6
+    )
+    assert loaded.get_params() == fitted(name).get_params() | {"healthy": "normal"}
+    assert (pickle.loads(pickle.dumps(loaded)).predict(NEW_X) == loaded.predict(NEW_X)).all()
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_several_sensors_and_unequal_cycles_on_each_device(name, device):
+    cycles = [np.stack([row, row[::-1]])[:, : 512 - 50 * (i % 3)] for i, row in enumerate(X[:30])]
+    model = classifier(name, device=device).fit(cycles, Y[:30])
+    there = model.predict_proba(cycles)
+    assert there.shape == (30, 3)
+    np.testing.assert_allclose(
+        model.set_params(device="cpu").predict_proba(cycles), there, atol=5e-3
+    )
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_no_stage_makes_a_stray_cpu_tensor(name):
+    pipeline = copy.deepcopy(fitted(name).model_.pipeline).to("meta")
+    logits = pipeline(torch.empty(3, 1, 512, device="meta"), torch.tensor([512, 400, 300]))
+    assert (logits.shape, logits.device.type) == ((3, 3), "meta")
+
+
+@pytest.mark.parametrize("name", ["deep_esn", "elm", "gru"])
+def test_the_seed_alone_decides_the_fit(name):
+    torch.manual_seed(99)
+    again, other = (classifier(name, seed=seed).fit(X, Y).predict_proba(NEW_X) for seed in (0, 1))
+    np.testing.assert_array_equal(again, fitted(name).predict_proba(NEW_X))
+    assert not np.array_equal(other, again)
+
+
+@pytest.mark.parametrize("name", sorted(set(CLOSED_FORM) - {"esn"}))
+def test_an_update_adds_a_class_that_is_named_from_then_on(name):
+    model = copy.deepcopy(fitted(name)).partial_fit(*examples(20, labels=["whine"], seed=2))
+    x, y = examples(8, labels=["whine", "normal", "knock"], seed=3)
+    assert model.classes_.tolist() == ["knock", "normal", "rattle", "whine"]
+    assert np.mean([each["verdict"] for each in model.verdict(x)] == y) >= 0.9
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_networks_refuse_an_update(name):
+    with pytest.raises(EsnfaultError, match=f"{name} is trained by back-propagation"):
+        fitted(name).partial_fit(X, Y)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_silence_and_white_noise_are_unknown(name):
+    strange = np.stack([np.zeros(512), 0.1 * np.random.default_rng(0).standard_normal(512)])
+    silence, noise = fitted(name).verdict(strange)
+    assert (silence["verdict"], noise["verdict"]) == ("unknown", "unknown")
+    assert "silent" in silence["reason"]
+    assert set(fitted(name).predict(strange)) <= set(Y)
+
+
+@pytest.mark.parametrize("name", CLOSED_FORM)
+def test_closed_form_models_take_a_table_of_features(name):
+    rng, y = np.random.default_rng(0), np.arange(150) % 3
+    table = np.eye(3, 6)[y] + 0.15 * rng.standard_normal((150, 6))
+    assert (
+        classifier(name, input="features").fit(table[:90], y[:90]).score(table[90:], y[90:]) > 0.95
+    )
+
+
+@pytest.mark.parametrize("part", ["fixed_conv", "autoencoder", "reservoir"])
+def test_the_deep_esn_runs_without_each_part(part):
+    model = classifier("deep_esn", settings=SMALL["deep_esn"] | {"without": [part]}).fit(X, Y)
+    assert part not in [stage.optional_as for stage in model.model_.pipeline]
+    assert model.score(NEW_X, NEW_Y) >= 0.9
+
+
+def test_streaming_in_chunks_equals_one_batch(monkeypatch):
+    signals = as_batch([row[: 300 + 7 * i % 200] for i, row in enumerate(X)], "signals")
+    pipeline = fitted("deep_esn").model_.pipeline
+    whole = pipeline(signals.padded(), signals.lengths)
+    monkeypatch.setattr("esnfault.functional.chunking.CPU_ELEMENTS", 2**14)
+    torch.testing.assert_close(pipeline.transform(signals), whole, rtol=1e-3, atol=1e-3)
+
+
+def test_the_default_deep_esn_has_the_papers_sizes():
+    pipeline = build_pipeline("deep_esn").fit(as_batch(X[:6], "signals"), torch.arange(6) % 2)
+    state = {name.rpartition(".")[2]: value.shape for name, value in pipeline.state_dict().items()}
+    assert (state["encoder"], state["input_weights"], state["weights"]) == (
+        (2523, 1500),
+        (4, 1500),
+        (1504, 2),
+    )

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from esnfault.functional import least_squares
+from esnfault.nn import Readout
+
+# Narrow ones go through the SVD, tall ones through X'X and wide ones through XX'.
+SHAPES = [(60, 10), (10, 60), (400, 300), (50, 300)]
+
+
+def problem(count, width, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = np.arange(count) % 3
+    x = rng.standard_normal((count, width)) + 0.4 * rng.standard_normal((3, width))[labels]
+    return x, labels, np.eye(3)[labels]
+
+
+def plain_ridge(x, y, ridge):
+    return np.linalg.solve(x.T @ x + ridge * np.eye(x.shape[1]), x.T @ y)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_equals_the_normal_equations(device, shape):
+    x, labels, y = problem(*shape)
+    stage = Readout(ridge=0.5).fit(torch.tensor(x, device=device), torch.tensor(labels))
+    np.testing.assert_allclose(stage.weights.cpu(), plain_ridge(x, y, 0.5), atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_ridge_zero_is_the_pseudo_inverse_even_when_rank_deficient(device, shape):
+    x, labels, y = problem(*shape)
+    x[:, 1], x[:, 2], x[3] = x[:, 0], 0, x[4]
+    stage = Readout(ridge=0).fit(torch.tensor(x, device=device), torch.tensor(labels))
+    np.testing.assert_allclose(stage.weights.cpu(), np.linalg.pinv(x, 1e-12) @ y, atol=1e-9)
+    assert stage(torch.tensor(x, device=device)).isfinite().all()
+
+
+@pytest.mark.parametrize("shape", [(25, 6), (12, 140), (150, 135)])
+def test_leave_one_out_equals_leaving_each_row_out(shape):
+    x, _, y = problem(*shape)
+    ridges = [0.01, 3.0]
+    expected = [
+        sum(
+            ((x[i] @ plain_ridge(np.delete(x, i, 0), np.delete(y, i, 0), ridge) - y[i]) ** 2).sum()
+            for i in range(len(x))
+        )
+        for ridge in ridges
+    ]
+    x, y = torch.tensor(x), torch.tensor(y)
+    summary = least_squares.summarise(x, y)
+    found = least_squares.leave_one_out_errors(x, y, summary, torch.tensor(ridges, dtype=x.dtype))
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+def test_the_chosen_ridge_beats_none_with_as_many_rows_as_features():
+    x, labels, _ = (torch.tensor(each) for each in problem(1200, 200))
+    auto, none = (
+        (Readout(ridge).fit(x[:200], labels[:200])(x[200:]).argmax(1) == labels[200:])
+        .double()
+        .mean()
+        for ridge in ("auto", 0)
+    )
+    assert auto > 0.95 and none < 0.7
+
+
+def test_the_bias_is_not_shrunk():
+    x, labels, y = problem(90, 5)
+    centred = x - x.mean(0)
+    stage = Readout(ridge=2.0, bias=True).fit(torch.tensor(centred), torch.tensor(labels))
+    expected = centred @ plain_ridge(centred, y, 2.0) + y.mean(0)
+    np.testing.assert_allclose(stage.scores(torch.tensor(centred)), expected, atol=2e-3)
+
+
+@given(st.sampled_from(SHAPES), st.lists(st.integers(1, 9), min_size=1, max_size=3, unique=True))
+def test_fitting_in_chunks_equals_fitting_whole(shape, cuts):
+    x, labels, _ = (torch.tensor(each) for each in problem(*shape))
+    chunked = Readout(ridge=0.3)
+    for rows in torch.arange(len(x)).tensor_split(sorted(cuts)):
+        chunked.partial_fit(x[rows], labels[rows])
+    torch.testing.assert_close(
+        chunked(x), Readout(ridge=0.3).fit(x, labels)(x), rtol=1e-6, atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_extra_columns_give_what_a_refit_would(device, shape):
+    x, _, y = problem(*shape)
+    new = problem(7, shape[1], seed=1)[0]
+    extra, extra_new = (np.random.default_rng(2).standard_normal((4, n, 3)) for n in (len(x), 7))
+    expected = [
+        np.c_[new, more_new] @ plain_ridge(np.c_[x, more], y, 0.2)
+        for more, more_new in zip(extra, extra_new, strict=True)
+    ]
+    x, y, new, extra, extra_new = (
+        torch.tensor(a, device=device) for a in (x, y, new, extra, extra_new)
+    )
+    solver = least_squares.ExtendedRidge(x, y, new, least_squares.summarise(x, y), 0.2)
+    np.testing.assert_allclose(solver.predict(extra, extra_new).cpu(), expected, atol=1e-8)
