@@ -32,9 +32,14 @@ def new_figure(width: float, height: float) -> Figure:
 def embedded(figure: Figure, kind: str = "svg") -> str:
     """The figure as a data address. SVG leaves text to the browser, whose fonts cover any script."""
     image = io.BytesIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "esnfault"}), warnings.catch_warnings():
+    with (
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": "esnfault"}),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(image, format=kind, dpi=100, metadata={"Date": None} if kind == "svg" else {})
+        figure.savefig(
+            image, format=kind, dpi=100, metadata={"Date": None} if kind == "svg" else {}
+        )
     media = "image/svg+xml" if kind == "svg" else f"image/{kind}"
     return f"data:{media};base64,{base64.b64encode(image.getvalue()).decode()}"
 

@@ -1,0 +1,1 @@
+# Jobs run one after another, in this process.

@@ -1,0 +1,118 @@
+"""Composing and launching with Hydra, with its errors turned into ours."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+from unittest import mock
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from esnfault.data.settings import DataSettings, SplitSettings
+from esnfault.errors import EsnfaultError, require
+from esnfault.models.recipes import CONF, RECIPES, stage_defaults
+from esnfault.models.search import SearchSettings
+
+VERSION_BASE = "1.3"
+# Users' text and paths, which Hydra's grammar would refuse or read as numbers.
+TEXT_SETTINGS = (
+    *("out", "cache.path", "data.path", "data.healthy", "data.channel", "data.tacho"),
+    *("split.condition", "split.load"),
+)
+HYDRA_SYNTAX = re.compile(r"""null|\[.*\]|'.*'|".*"|(choice|range)\(.*\)""")
+EXTRAS = {"joblib": "joblib", "submitit": "slurm"}
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def quoted(text: object) -> str:
+    return QuotedString(str(text), Quote.single).with_quotes()
+
+
+def as_typed(overrides: Sequence[str], sweeping: bool) -> list[str]:
+    """The overrides with users' text quoted. In a sweep, commas still part the values."""
+
+    def fixed(override: str) -> str:
+        key, equals, value = override.partition("=")
+        require(equals or key.startswith("~"), f"{override}: an override has the form KEY=VALUE")
+        is_path = bool(value) and os.path.exists(value)  # noqa: PTH110 (Path raises on long text)
+        if key_of(key) not in TEXT_SETTINGS or (HYDRA_SYNTAX.fullmatch(value) and not is_path):
+            return override
+        require(value, f"{key} needs a value")
+        values = value.split(",") if sweeping and key != "out" and not is_path else [value]
+        return f"{key}={','.join(map(quoted, values))}"
+
+    return [fixed(override) for override in overrides]
+
+
+def compose(overrides: Sequence[str]) -> dict[str, Any]:
+    with _hydra(), hydra.initialize_config_dir(str(CONF), version_base=VERSION_BASE):
+        return plain(hydra.compose("config", list(overrides)))
+
+
+def plain(config: DictConfig) -> dict[str, Any]:
+    with _hydra():
+        return cast(
+            dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        )
+
+
+def launch(task: Callable[[DictConfig], None], arguments: Sequence[str]) -> None:
+    """Run `task` as a Hydra application with these command-line arguments."""
+    application = hydra.main(str(CONF), "config", VERSION_BASE)(task)
+    # Hydra reads only sys.argv, and without this variable it prints errors and exits by itself.
+    with (
+        _hydra(),
+        mock.patch.object(sys, "argv", ["esnfault", *arguments]),
+        mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+    ):
+        application()
+
+
+@cache
+def _register_defaults() -> None:
+    store = ConfigStore.instance()
+    settings = {"data": DataSettings(), "split": SplitSettings(), "search": SearchSettings()}
+    node = {name: asdict(cast(Any, each)) for name, each in settings.items()}
+    store.store("settings", node, group="builtin", package="_global_")
+    for name in RECIPES:
+        store.store(name, stage_defaults(name), group="builtin/model")
+
+
+@contextmanager
+def _hydra() -> Iterator[None]:
+    _register_defaults()
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise EsnfaultError(_explained(error)) from None
+
+
+def _explained(error: Exception) -> str:
+    message = str(error).partition("Config search path:")[0]
+    if missing := re.search(r"Could not find 'hydra/launcher/(joblib|submitit)", message):
+        return (
+            f'this launcher needs an extra: pip install ".[{EXTRAS[missing[1]]}]" in the checkout'
+        )
+    if unknown := re.search(r"Could not override '(.*?)'\.\s", message):
+        return f"there is no setting {unknown[1]}: `esnfault train --cfg job` lists the settings"
+    if "Ambiguous value" in message:
+        return message.partition("\n")[0] + ": add -m to sweep over the values"
+    options = re.search(r"Could not find '(.*?)/(.*?)'", message)
+    if options and (names := sorted(Path(CONF, options[1]).glob("*.yaml"))):
+        return f"{options[1]} must be one of {', '.join(each.stem for each in names)}, not {options[2]!r}"
+    if getattr(error, "override", None):
+        return f"{cast(Any, error).override}: cannot be read as an override; put text in 'quotes'"
+    return " ".join(message.split())

@@ -1,0 +1,140 @@
+"""The `esnfault` command. A subcommand's module, and torch with it, loads only when it runs."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from esnfault import __version__
+from esnfault.errors import EsnfaultError
+from esnfault.text import printable
+
+OVERRIDES = """\
+common overrides (esnfault train --cfg job lists every setting):
+  data=simulated|files|ucr|cwru   data.path=PATH   data.window=N   data.sample_rate=HZ
+  data.channel=NAME   data.healthy=CLASS   data.rpm=N
+  model=multiview_esn|deep_esn|esn|ss_elm|elm|spectrum_ridge|cnn|cnn_bn|lstm|gru|dbn|wdcnn
+  model.SETTING=VALUE   search=none|imvo|mvo|random
+  split=auto|recording|time|condition|random|column   split.condition=NAME
+  seed=N   device=auto|cpu|cuda   refit=false   out=DIR   launcher=local|joblib|slurm
+"""
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="esnfault",
+        description="Tell which fault an engine has from its vibration or sound.",
+        epilog="example: esnfault train data=files data.path=recordings/",
+    )
+    parser.add_argument("--version", action="version", version=f"esnfault {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, example: str, more: str = "") -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=f"{more}\nexample:\n  esnfault {name} {example}".lstrip(),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    def reading(each: argparse.ArgumentParser) -> None:
+        each.add_argument("--sample-rate", type=float, metavar="HZ", help="if a file states none")
+        each.add_argument("--rpm", type=float, metavar="N", help="the engine's speed")
+        each.add_argument("--channel", metavar="NAME", help="a name or number; join several by +")
+
+    def using_a_model(each: argparse.ArgumentParser) -> None:
+        each.add_argument(
+            "model", type=Path, metavar="MODEL", help="a model file or a run's folder"
+        )
+        each.add_argument("--device", default="cpu", help="cpu (the default), cuda or auto")
+        reading(each)
+
+    train = command(
+        "train", "fit, evaluate and save one model", "data=files data.path=recordings/", OVERRIDES
+    )
+    train.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    train.add_argument("-m", "--multirun", action="store_true", help="sweep, as in seed=0,1,2")
+    train.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="print the settings")
+
+    compare = command(
+        "compare",
+        "run a whole comparison of models, resumably, and print its table",
+        "experiment=quick data=ucr data.path=FordA/",
+        "experiments: smoke, quick (the default), paper, stability, ablation, robustness\n"
+        f"model=A,B picks the models and seed=0,1 the seeds.\n\n{OVERRIDES}",
+    )
+    compare.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    compare.add_argument(
+        "--dry-run", action="store_true", help="list the jobs and estimate the time"
+    )
+
+    table = command("table", "make the table and report from the runs in a folder", "runs/sweep")
+    table.add_argument("folder", type=Path, metavar="DIR")
+
+    predict = command(
+        "predict", "give a verdict on each recording", "runs/demo today.wav --rpm 1600"
+    )
+    using_a_model(predict)
+    predict.add_argument("files", nargs="+", metavar="FILE")
+    predict.add_argument("--json", action="store_true", help="print a JSON list, one object a file")
+
+    update = command(
+        "update",
+        "add labelled recordings to a fitted model",
+        "runs/demo more/ --out new.safetensors",
+    )
+    using_a_model(update)
+    update.add_argument("data", metavar="DATA", help="a manifest, or one folder per class")
+    update.add_argument("--out", type=Path, required=True, metavar="NEW", help="the new model file")
+
+    inspect = command("inspect", "show what a file or data set holds, with pictures", "today.csv")
+    inspect.add_argument("path", type=Path, metavar="PATH")
+    inspect.add_argument("--out", type=Path, metavar="FILE.html", help="by default in runs/inspect")
+    reading(inspect)
+    inspect.add_argument("--strokes", type=int, choices=[2, 4], default=4)
+    inspect.add_argument("--pulses", type=float, metavar="N", help="of the tacho, a revolution")
+
+    simulate = command("simulate", "write simulated recordings and their manifest", "recordings/")
+    simulate.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
+    simulate.add_argument("--engine", help="six_cylinder (the default) or three_cylinder")
+    simulate.add_argument("--cycles", type=int, metavar="N", help="a recording")
+    simulate.add_argument("--recordings", type=int, metavar="N", help="a class and condition")
+    simulate.add_argument("--sensors", metavar="all|A,B", help="by default one")
+    simulate.add_argument("--tacho", action="store_true", help="add a tacho as the last channel")
+    simulate.add_argument("--seed", type=int, metavar="N")
+    return parser
+
+
+def complain(message: object) -> None:
+    print("error:", "\n".join(map(printable, str(message).split("\n"))), file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    arguments, later = parser.parse_known_args(argv)
+    # argparse takes only the first run of positional arguments, but flags may stand among them.
+    several = getattr(arguments, "overrides", getattr(arguments, "files", None))
+    if later and (several is None or any(each.startswith("-") for each in later)):
+        parser.error(f"unrecognized arguments: {' '.join(later)}")
+    if several is not None:
+        several += later
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return importlib.import_module(f"esnfault.cli.{arguments.command}").run(arguments)
+    except EsnfaultError as error:
+        complain(error)
+    except MemoryError:
+        complain("out of memory: use fewer or shorter windows, fewer channels or a smaller model")
+    except BrokenPipeError:
+        # Keeps the interpreter from failing again as it flushes the closed pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        return 130
+    return 1

@@ -1,0 +1,82 @@
+"""`esnfault train`: one run, or a Hydra multirun."""
+
+import argparse
+import shlex
+import sys
+import time
+import uuid
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from esnfault.cli.configuration import as_typed, key_of, launch, plain, quoted
+from esnfault.cli.jobs import run_job, run_sweep_job, sweeping
+from esnfault.cli.main import complain
+from esnfault.experiment import results
+from esnfault.files import make_folder
+from esnfault.models.storage import FILE_NAME
+from esnfault.report.summary import run_summary
+from esnfault.text import percent, printable
+
+
+class JobFailedError(Exception):
+    """A job of a sweep failed, and has said why. Hydra raises this once all jobs have run."""
+
+
+def run(arguments: argparse.Namespace) -> int:
+    overrides = as_typed(arguments.overrides, arguments.multirun)
+    if arguments.cfg:
+        launch(_single, ["--cfg", arguments.cfg, *overrides])
+        return 0
+    named = [each for each in overrides if key_of(each) == "out" and each != "out=null"]
+    if not named:
+        # The suffix keeps runs that start in the same second apart.
+        named = [
+            f"out={quoted(Path('runs', time.strftime('%Y-%m-%d_%H-%M-%S_') + uuid.uuid4().hex[:4]))}"
+        ]
+    overrides = [each for each in overrides if key_of(each) != "out"] + named[-1:]
+    folder = Path(named[-1].partition("=")[2].strip("'\"")).expanduser()
+    try:
+        if not arguments.multirun:
+            launch(_single, overrides)
+            return 0
+        return _sweep(overrides, folder)
+    except KeyboardInterrupt:
+        resume = f"\nTo resume, repeat the command with out={shlex.quote(str(folder))}"
+        print(resume, end="", file=sys.stderr)
+        raise
+
+
+def _sweep(overrides: list[str], folder: Path) -> int:
+    status = 0
+    make_folder(folder)
+    with sweeping(folder):
+        try:
+            launch(_swept, ["--multirun", *overrides[:-1], f"out={quoted(folder)}"])
+        except JobFailedError:
+            status = 1
+    print(printable(f"For the table: esnfault table {shlex.quote(str(folder))}"))
+    return status
+
+
+def _single(composed: DictConfig) -> None:
+    config = plain(composed)
+    folder = Path(config["out"]).expanduser()
+    if result := run_job(config, folder):
+        print(run_summary(result))
+        print(printable(f"Model:  {folder / FILE_NAME}"))
+        print(printable(f"Report: {folder / results.REPORT}"))
+
+
+def _swept(composed: DictConfig) -> None:
+    hydra, config = HydraConfig.get(), plain(composed)
+    sweep = Path(config["out"])
+    folder = sweep / str(hydra.job.num)
+    name = " ".join(each for each in hydra.overrides.task if key_of(each) != "out")
+    outcome = run_sweep_job(config, folder, sweep)
+    if isinstance(outcome, str):
+        complain(f"{name}: {outcome}")
+        raise JobFailedError
+    if outcome:
+        print(printable(f"{folder}: accuracy {percent(outcome['accuracy'])}  {name}"), flush=True)

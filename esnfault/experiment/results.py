@@ -1,0 +1,33 @@
+"""The files of a run's folder."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from esnfault.errors import EsnfaultError, require
+from esnfault.files import write_text
+
+FORMAT_VERSION = 1
+RESULT = "result.json"  # written last: a run that has it is complete
+FAILURE = "failure.json"
+JOB = "job.json"  # a comparison's plan for the folder
+REPORT = "report.html"
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1) + "\n")
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise EsnfaultError(f"{path}: damaged or unreadable ({error})") from None
+    is_ours = isinstance(record, dict) and "format_version" in record and "config" in record
+    require(is_ours, f"{path}: was not written by esnfault")
+    require(
+        record["format_version"] == FORMAT_VERSION,
+        f"{path}: has format version {record['format_version']}, and this esnfault reads "
+        f"{FORMAT_VERSION}: upgrade esnfault",
+    )
+    return record

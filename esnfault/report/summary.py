@@ -1,0 +1,59 @@
+"""A run's result in words."""
+
+import textwrap
+from typing import Any
+
+from esnfault.text import aligned, duration, percent, printable
+
+
+def headline_figures(result: dict[str, Any]) -> list[tuple[str, str]]:
+    figures = [("Accuracy", percent(result["accuracy"]))]
+    if result["healthy"] is not None:
+        figures += [
+            ("Faults called normal", percent(result["missed_fault_rate"])),
+            ("False alarms", percent(result["false_alarm_rate"])),
+        ]
+    if "auroc" in result:
+        figures.append(("AUROC", f"{result['auroc']:.3f}"))
+    times = [("Fit", result["fit_seconds"]), ("Predict", result["predict_seconds"])]
+    return figures + [(name, duration(seconds)) for name, seconds in times]
+
+
+def remarks(result: dict[str, Any]) -> list[str]:
+    said = []
+    if result["model"] == "detector":
+        said.append("The training data is all healthy, so this is a detector: normal or abnormal.")
+    if result["healthy"] is None:
+        said.append("No class is known to be the healthy one: set data.healthy for false alarms.")
+    if result["search"]:
+        chosen = ", ".join(
+            f"{name}={value:.4g}" for name, value in result["search"]["chosen"].items()
+        )
+        said.append(
+            f"The search tried {result['search']['evaluations']} candidates and chose {chosen}."
+        )
+    elif result["config"]["search"]["name"] != "none":
+        said.append("This model has nothing to tune, so there was no search.")
+    if result["training"].get("still_improving"):
+        said.append("The network was still improving when its epochs ran out: raise model.epochs.")
+    if result["refit"]:
+        said.append("After scoring, the saved model was fitted again with the test data included.")
+    return said
+
+
+def run_summary(result: dict[str, Any]) -> str:
+    recall = [
+        (f"  {name}", percent(share), f"of {sum(row)}")
+        for name, share, row in zip(
+            result["classes"], result["recall"], result["confusion"], strict=True
+        )
+    ]
+    opening = (
+        f"{result['model']} on {result['data']}: {result['n_train']} training and "
+        f"{result['n_test']} test {result['windows']}. {result['split']['sentence']}"
+    )
+    opening, *closing = (
+        textwrap.fill(printable(each), 100) for each in (opening, *remarks(result))
+    )
+    figures = aligned(headline_figures(result))
+    return "\n".join([opening, "", figures, "Recall by class", aligned(recall), "", *closing])
