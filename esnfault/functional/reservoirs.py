@@ -1,6 +1,7 @@
 """The echo state network's random matrices and its update."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor
@@ -34,14 +35,22 @@ def input_matrix(units: int, inputs: int, density: float, generator: torch.Gener
     return matrix / torch.linalg.matrix_norm(matrix, ord=2)
 
 
-def leaky_state(drives: Iterable[Tensor], recurrent: Tensor, leak_rate: float | Tensor) -> Tensor:
-    """The last state of x <- (1 - leak_rate) x + tanh(drive + W x), from x = 0 (Eq. 3 and 17).
+def leaky_states(
+    drives: Iterable[Tensor], recurrent: Tensor, leak_rate: float | Tensor
+) -> Iterator[Tensor]:
+    """Each state of x <- (1 - leak_rate) x + tanh(drive + W x), from x = 0 (Eq. 3 and 17).
 
     Each drive, W_in u, is (..., n, units). `recurrent` is W, (..., units, units). Leading axes
     broadcast, so one call runs a population of reservoirs.
     """
     first, *later = drives
-    state = torch.tanh(first)
+    state, transposed = torch.tanh(first), recurrent.mT
+    yield state
     for drive in later:
-        state = (1 - leak_rate) * state + torch.tanh(drive + state @ recurrent.mT)
-    return state
+        state = (1 - leak_rate) * state + torch.tanh(drive + state @ transposed)
+        yield state
+
+
+def leaky_state(drives: Iterable[Tensor], recurrent: Tensor, leak_rate: float | Tensor) -> Tensor:
+    """The last of `leaky_states`."""
+    return deque(leaky_states(drives, recurrent, leak_rate), maxlen=1)[0]

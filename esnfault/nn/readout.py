@@ -56,7 +56,7 @@ class Readout(Stage):
     def fit(
         self, x: Tensor, labels: Tensor | None = None, training: Training | None = None
     ) -> Self:
-        targets = _one_hot(labels, x)
+        targets = one_hot(labels, x)
         self.constant = x.flatten(1).norm(dim=1).mean()
         x = self.design(x)
         summary = summarise(x, targets, exact=self.ridge == 0)
@@ -70,7 +70,7 @@ class Readout(Stage):
         if not self.weights.numel():
             return self.fit(x, labels)
         rows, earlier = self.summary
-        targets = _one_hot(labels, x, earlier.shape[1])
+        targets = one_hot(labels, x, earlier.shape[1])
         earlier = F.pad(earlier, (0, targets.shape[1] - earlier.shape[1]))
         stacked = torch.cat([rows, self.design(x)]), torch.cat([earlier, targets])
         summary = summarise(*stacked, exact=self.ridge == 0)
@@ -99,7 +99,7 @@ class Readout(Stage):
         return {"ridge": float(self.fitted_ridge)}
 
 
-def _one_hot(labels: Tensor | None, x: Tensor, at_least: int = 0) -> Tensor:
+def one_hot(labels: Tensor | None, x: Tensor, at_least: int = 0) -> Tensor:
     labels = torch.as_tensor([] if labels is None else labels, device=x.device)
     require(
         labels.shape == (len(x),) and not labels.is_floating_point() and labels.min() >= 0,

@@ -1,0 +1,80 @@
+"""Kernel ridge regression on landmarks, for several views at once: (views, n, ...) tensors."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from esnfault.functional.least_squares import ROWS_PER_CHUNK
+
+# How far above the data's plane the sphere's centre sits, in units of the data's radius.
+HEIGHT = 2.0
+# Added to the landmarks' kernel, so that copies among them do no harm.
+JITTER = 1e-4
+
+
+def on_sphere(x: Tensor) -> Tensor:
+    """Project centred features of mean square length 1 onto a unit sphere, one dimension up.
+
+    Distances among ordinary points keep their proportions, but far points are drawn in. So the
+    kernel never vanishes, and a class that lies far from the rest can still be learnt.
+    """
+    return F.normalize(F.pad(x, (0, 1), value=HEIGHT), dim=-1)
+
+
+def distances(points: Tensor, landmarks: Tensor) -> Tensor:
+    """(views, n, landmarks) squared distances on the sphere, in about the units of the plane."""
+    unit = 2 * (1 + HEIGHT**2)
+    return torch.baddbmm(points.new_full((), unit), points, landmarks.mT, alpha=-unit)
+
+
+def gaussian(squared_distances: Tensor, gamma: float) -> Tensor:
+    return (squared_distances * -gamma).exp_()
+
+
+def shifted_cholesky(matrices: Tensor, shift: float | Tensor) -> Tensor:
+    """The float64 lower factor of each matrix with `shift` added to its diagonal."""
+    shifted = matrices.to(torch.float64, copy=True)
+    shifted.diagonal(dim1=-2, dim2=-1).add_(shift)
+    return torch.linalg.cholesky(shifted)
+
+
+class Basis:
+    """Nystrom features, whose dot products are the kernel wherever one point is a landmark.
+
+    The factor is triangular, so appending landmarks only appends features.
+    """
+
+    def __init__(self, landmarks: Tensor, gamma: float) -> None:
+        self.landmarks, self.gamma = landmarks, gamma
+        exact = landmarks.double()
+        self.factor = shifted_cholesky(gaussian(distances(exact, exact), gamma), JITTER)
+
+    def features(self, points: Tensor) -> Tensor:
+        """(views, n, width) to (views, landmarks, n)."""
+        kernel = gaussian(distances(points, self.landmarks), self.gamma)
+        return torch.linalg.solve_triangular(self.factor.to(kernel), kernel.mT, upper=False)
+
+    def moments(self, points: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """F F' and F Y for the features F of `points` and the (n, outputs) `targets` Y."""
+        gram = torch.zeros_like(self.factor)
+        products = gram.new_zeros(*gram.shape[:2], targets.shape[1])
+        pairs = zip(points.split(ROWS_PER_CHUNK, 1), targets.split(ROWS_PER_CHUNK), strict=True)
+        for rows, wanted in pairs:
+            features = self.features(rows)
+            gram += features @ features.mT
+            products += features @ wanted
+        return gram, products
+
+    def solve(
+        self, gram: Tensor, products: Tensor, ridge: float, points: Tensor, targets: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The kernel's (views, landmarks, outputs) coefficients, and leave-one-out predictions.
+
+        Those are for `points`, which must be among the ones whose moments are given.
+        """
+        factor = shifted_cholesky(gram, ridge)
+        weights = torch.cholesky_solve(products.double(), factor)
+        features = self.features(points).double()
+        leverages = torch.linalg.solve_triangular(factor, features, upper=False).square_().sum(1)
+        held_out = targets - (targets - features.mT @ weights) / (1 - leverages[..., None])
+        return torch.linalg.solve_triangular(self.factor.mT, weights, upper=True), held_out

@@ -1,0 +1,115 @@
+"""The fixed features of the multi-view model. Each view is a list of (n, ...) blocks.
+
+Their widths depend on the number of channels alone, never on the length of the signals.
+"""
+
+from functools import cached_property, lru_cache
+
+import torch
+from torch import Tensor
+
+from esnfault.errors import require
+from esnfault.functional.segments import without_padding
+from esnfault.functional.welch import power, welch_power, widening_bands
+
+FRAME = 64
+HOP = 32
+# 100 dB below a signal of variance 1, which is what `Gain` makes of the training set.
+FLOOR = 1e-10
+SPECTRUM_SIZES = (256, 1024)
+LINE_SIZE, LINE_BANDS = 4096, 256
+ENVELOPES, ENVELOPE_SIZE, ENVELOPE_BANDS = 4, 128, 32
+TEXTURE_BANDS = 16
+
+
+@lru_cache(maxsize=16)
+def _bands(bins: int, bands: int, device: torch.device, dtype: torch.dtype) -> Tensor:
+    with torch.inference_mode(False):
+        return widening_bands(bins, bands).to(device, dtype)
+
+
+def _pooled(powers: Tensor, bands: int) -> Tensor:
+    return powers @ _bands(powers.shape[-1], bands, powers.device, powers.dtype)
+
+
+def _shape(powers: Tensor) -> Tensor:
+    """The log spectrum less its mean, which no change of gain alters."""
+    logs = (powers + FLOOR).log()
+    return logs - logs.mean(-1, keepdim=True)
+
+
+class Frames:
+    """A padded (n, channels, time) batch with its short-time spectra, which the views share."""
+
+    def __init__(self, x: Tensor, lengths: Tensor | None = None) -> None:
+        require(x.ndim == 3, f"the views take (n, channels, time), not {tuple(x.shape)}")
+        each = [x.shape[-1]] if lengths is None else lengths.tolist()
+        shortest, longest = min(each), max(each)
+        require(
+            shortest >= FRAME,
+            f"a signal of {shortest} samples is too short for the multi-view model, "
+            f"which needs {FRAME}: use longer windows",
+        )
+        require(
+            longest <= x.shape[-1], f"a length of {longest} is past the {x.shape[-1]} samples given"
+        )
+        self.lengths = (longest,) if shortest == longest else tuple(each)
+        self.counts = tuple((length - FRAME) // HOP + 1 for length in self.lengths)
+        self.x = without_padding(x[..., :longest], None if shortest == longest else lengths)
+        frames = self.x.unfold(-1, FRAME, HOP)
+        taper = torch.hann_window(FRAME, dtype=x.dtype, device=x.device) / (3 * FRAME / 8) ** 0.5
+        spectra = torch.fft.rfft((frames - frames.mean(-1, keepdim=True)).mul_(taper))
+        self.powers = power(spectra) + FLOOR  # (n, channels, frames, bins)
+        counts = x.new_tensor(self.counts).view(-1, 1, 1, 1)
+        self.weights = (torch.arange(frames.shape[2], device=x.device) < counts) / counts
+
+    def average(self, values: Tensor) -> Tensor:
+        """(n, rows, frames, width) to (n, rows, 1, width): the mean over each item's own frames."""
+        return self.weights @ values
+
+    @cached_property
+    def magnitudes(self) -> Tensor:
+        return self.powers.sqrt()
+
+    @cached_property
+    def levels(self) -> Tensor:
+        """The coarse log spectrum: the one fixed block that knows how loud a signal is."""
+        return self.average(self.powers).log()
+
+    @cached_property
+    def lines(self) -> Tensor:
+        """The finest spectrum's shape, on a frequency axis that is nearly logarithmic."""
+        return _shape(_pooled(welch_power(self.x, LINE_SIZE, self.lengths), LINE_BANDS))
+
+
+def spectrum_blocks(frames: Frames) -> list[Tensor]:
+    """The spectrum at four resolutions."""
+    shapes = [_shape(welch_power(frames.x, size, frames.lengths)) for size in SPECTRUM_SIZES]
+    return [frames.levels, *shapes, frames.lines]
+
+
+def line_blocks(frames: Frames) -> list[Tensor]:
+    """What repeats: the spectrum's lines, and the spectra of a few bands' envelopes."""
+    envelopes = _pooled(frames.powers, ENVELOPES).sqrt()
+    relative = (envelopes / frames.average(envelopes)).mT.flatten(1, 2)
+    rhythms = _pooled(welch_power(relative, ENVELOPE_SIZE, frames.counts), ENVELOPE_BANDS)
+    return [frames.lines, (rhythms + FLOOR).log()]
+
+
+def texture_blocks(frames: Frames) -> list[Tensor]:
+    """How impulsive each band is, and which bands rise and fall together, at any level or speed."""
+    bands = _pooled(frames.powers, TEXTURE_BANDS)
+    relative = bands / frames.average(bands)
+    envelopes = relative.sqrt()
+    moments = frames.average(torch.cat([envelopes, relative.square()], -1)).log()
+    roots = envelopes.sqrt()
+    centred = roots - frames.average(roots)
+    covariance = (centred.mT * frames.weights) @ centred
+    # The constant keeps the rounding in a steady band from passing for a correlation.
+    scale = (covariance.diagonal(dim1=-2, dim2=-1)[..., None] + 1e-6).rsqrt()
+    correlation = covariance * scale * scale.mT
+    rows, columns = torch.triu_indices(TEXTURE_BANDS, TEXTURE_BANDS, 1, device=bands.device)
+    return [
+        torch.cat([frames.average(relative.log()), moments], -1),
+        correlation[..., rows, columns],
+    ]

@@ -1,0 +1,63 @@
+"""Power spectra of one resolution from signals of any length, and bands to pool them in."""
+
+import math
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+# The share of a segment that each end of the taper takes. A flat top wastes few samples.
+RAMP = 0.25
+
+
+@lru_cache(maxsize=16)
+def _layout(
+    lengths: tuple[int, ...], n_fft: int, device: torch.device, dtype: torch.dtype
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """For each length: its segments' starts, their weights, the taper and the samples it covers."""
+    # A table cached under inference mode could not be used with autograd afterwards.
+    with torch.inference_mode(False):
+        length = torch.tensor(lengths, device=device)[:, None]
+        size = length.clamp_max(n_fft)
+        gaps = (length - size + n_fft // 2 - 1) // (n_fft // 2)
+        steps = torch.arange(math.ceil(max(max(lengths) - n_fft, 0) / (n_fft // 2)) + 1).to(device)
+        starts = steps.minimum(gaps) * (length - size) // gaps.clamp_min(1)
+        weights = (steps <= gaps).to(dtype) / (gaps + 1)
+        places = (torch.arange(min(max(lengths), n_fft), device=device).to(dtype) + 0.5) / size
+        taper = (places.minimum(1 - places) / RAMP).clamp(0, 1).mul(math.pi / 2).sin().square()
+        taper = taper / taper.norm(dim=1, keepdim=True)
+        covered = (places < 1).to(dtype) / size
+        return starts, weights[:, None, None], taper[:, None, None], covered[:, None, :, None]
+
+
+def power(spectra: Tensor) -> Tensor:
+    real, imaginary = torch.view_as_real(spectra).unbind(-1)
+    return torch.addcmul(real * real, imaginary, imaginary)
+
+
+def welch_power(x: Tensor, n_fft: int, lengths: tuple[int, ...]) -> Tensor:
+    """(n, rows, time) to (n, rows, n_fft // 2 + 1), in which white noise has its variance.
+
+    Segments overlap by half or more and are spread evenly from the first sample to the last. Each
+    loses its mean and gets a Tukey taper. A signal shorter than `n_fft` is one zero-padded segment.
+    `lengths` has one entry an item, or one for all; what lies past them must be finite.
+    """
+    starts, weights, taper, covered = _layout(lengths, n_fft, x.device, x.dtype)
+    windows = x.unfold(-1, taper.shape[-1], 1).transpose(1, 2)
+    segments = windows[torch.arange(len(x), device=x.device)[:, None], starts].transpose(1, 2)
+    spectra = torch.fft.rfft((segments - segments @ covered).mul_(taper), n_fft)
+    return (weights @ power(spectra))[:, :, 0]
+
+
+def widening_bands(bins: int, bands: int) -> Tensor:
+    """(bins, bands) triangular weights that sum to 1: a bin apart at first, then ever wider."""
+    steps = torch.arange(bands + 1, dtype=torch.float64)
+    rates = torch.logspace(-4, 0, 1000, dtype=torch.float64)
+    reaches = torch.expm1(rates * (bands + 1)) / torch.expm1(rates)
+    gaps = (rates[(reaches - bins).abs().argmin()] * steps).exp()
+    edges = torch.cat([gaps.new_zeros(1), gaps.cumsum(0)]) * bins / gaps.sum()
+    places = torch.arange(bins)[:, None]
+    rising = (places - edges[:-2]) / (edges[1:-1] - edges[:-2])
+    falling = (edges[2:] - places) / (edges[2:] - edges[1:-1])
+    weights = rising.minimum(falling).clamp_min(0)
+    return (weights / weights.sum(0)).float()
