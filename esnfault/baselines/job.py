@@ -14,6 +14,11 @@ from esnfault.nn.signals import Batch, Signals
 SMALLEST_BATCH = 2
 
 
+def pick(values: Tensor, items: Tensor) -> Tensor:
+    """`values[items]`, without waiting for a GPU to take the item numbers."""
+    return values.index_select(0, items.to(values.device, non_blocking=True))
+
+
 @dataclass(frozen=True)
 class Job:
     """A network, its data and how to train it. Item numbers stay on the CPU."""
@@ -39,10 +44,10 @@ class Job:
 
     def logits(self, items: Tensor) -> Tensor:
         dtype = next(self.network.parameters()).dtype
-        batch = self.x[items]
-        if isinstance(batch, Signals):
+        if isinstance(self.x, Signals):
+            batch = self.x[items]
             return self.network(batch.padded().to(dtype), batch.lengths)
-        return self.network(batch.to(dtype))
+        return self.network(pick(self.x, items).to(dtype))
 
     @torch.no_grad()
     def predict(self, items: Tensor) -> Tensor:

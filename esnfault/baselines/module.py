@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esnfault.baselines.checkpoint import Checkpoint
-from esnfault.baselines.job import SMALLEST_BATCH, Job, Record
+from esnfault.baselines.job import SMALLEST_BATCH, Job, Record, pick
 from esnfault.errors import require
 from esnfault.progress import progress
 
@@ -85,7 +85,7 @@ class Learner(LightningModule):
         batch = self.batches[step]
         items = self._share(batch)
         logits = self.job.logits(items).float()
-        loss = F.cross_entropy(logits, self.job.labels[items], reduction="sum")
+        loss = F.cross_entropy(logits, pick(self.job.labels, items), reduction="sum")
         self.loss_sum += loss.detach()
         self.items_seen += len(batch)
         # DDP averages over processes, whose shares may be unequal; this makes it the batch's mean.

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from esnfault import checks
 from esnfault.baselines.job import SMALLEST_BATCH, Job
 from esnfault.errors import require
+from esnfault.functional.calibration import fit_sharpness
 from esnfault.nn.signals import Batch, Signals
 from esnfault.nn.stage import Stage, Training
 
@@ -30,6 +31,7 @@ class NetworkStage(Stage):
 
     needs_validation = True
     network: nn.Module
+    item_shape: tuple[int, ...]
     sizes: Tensor  # an item's shape and then the classes: all that `build` needs
     fitted_temperature: Tensor
 
@@ -79,9 +81,10 @@ class NetworkStage(Stage):
         temperature = self.temperature
         if len(job.validation):
             logits = job.predict(job.validation).cpu()
-            temperature = float(fit_temperature(logits, job.labels[job.validation]))
+            temperature = 1 / float(fit_sharpness(logits, job.labels[job.validation]))
         self.network, self.history, self.best_epoch = job.network, record.history, record.best_epoch
-        self.sizes = torch.tensor([*_item_shape(x), int(job.labels.max()) + 1], device=device)
+        self.item_shape = _item_shape(x)
+        self.sizes = torch.tensor([*self.item_shape, int(job.labels.max()) + 1], device=device)
         self.fitted_temperature = torch.tensor(temperature, device=device)
         return self.eval()
 
@@ -132,6 +135,11 @@ class NetworkStage(Stage):
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         self.require_fitted(self.sizes)
+        shape = tuple(x.shape[1:-1] if self.reads_signals else x.shape[1:])
+        require(
+            shape == self.item_shape,
+            f"{type(self).__name__} was fitted on items of shape {self.item_shape}, not {shape}",
+        )
         x = x.to(self.fitted_temperature.dtype)
         logits = self.network(x, lengths) if self.reads_signals else self.network(x)
         return logits / self.fitted_temperature
@@ -163,15 +171,9 @@ class NetworkStage(Stage):
         sizes = state.get(prefix + "sizes")
         if sizes is not None and sizes.numel():
             self.network = self._drawn(sizes.tolist()).to(self.sizes.device)
-            self.history, self.best_epoch = [], 0
+            self.item_shape, self.history, self.best_epoch = tuple(sizes.tolist()[:-1]), [], 0
             self.eval()
         super()._load_from_state_dict(state, prefix, *args)
-
-
-def fit_temperature(logits: Tensor, labels: Tensor) -> Tensor:
-    candidates = torch.logspace(-1, 2, 301)
-    losses = [nn.functional.cross_entropy(logits / each, labels) for each in candidates]
-    return candidates[torch.stack(losses).argmin()]
 
 
 def _item_shape(x: Batch) -> tuple[int, ...]:

@@ -36,6 +36,9 @@ def run_together(work: Callable[[], Any], count: int, backend: str) -> Any:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         arguments = work, count, backend, threads, folder
+        # New processes take on the default start method, and would not know a joblib worker's.
+        method = multiprocessing.get_start_method(allow_none=True)
+        multiprocessing.set_start_method("spawn", force=True)
         try:
             multiprocessing.spawn(_member, arguments, count, daemon=True)
         except multiprocessing.ProcessExitedException as error:
@@ -43,6 +46,12 @@ def run_together(work: Callable[[], Any], count: int, backend: str) -> Any:
                 f"a training process ended early ({error}). A script that trains on several "
                 'devices must do so under `if __name__ == "__main__":`'
             ) from error
+        except multiprocessing.ProcessRaisedException:
+            # Once the first process has given up and said why, the others fail for want of it.
+            if not (folder / "outcome").exists():
+                raise
+        finally:
+            multiprocessing.set_start_method(method, force=True)
         outcome = torch.load(folder / "outcome", map_location="cpu", weights_only=True)
     if "error" in outcome:
         raise EsnfaultError(outcome["error"])

@@ -56,8 +56,10 @@ class Recurrent(NetworkStage):
 
     reads_signals = True
 
-    def __init__(self, cell: str = "lstm", frame_length: int = 32, **shared: Any) -> None:
-        super().__init__(**shared)
+    def __init__(
+        self, cell: str = "lstm", frame_length: int = 32, learning_rate: float = 4e-3, **shared: Any
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **shared)
         self.cell = checks.choice("cell", cell, recurrent.CELLS)
         self.frame_length = checks.whole("frame_length", frame_length, 1, MAX_FRAME_LENGTH)
 

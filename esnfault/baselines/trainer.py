@@ -3,6 +3,7 @@
 import copy
 import inspect
 import logging
+import os
 import signal
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from lightning.fabric.plugins.environments import LightningEnvironment
@@ -38,7 +40,9 @@ RESERVED = [
     "fast_dev_run",
     "limit_val_batches",
     "max_epochs",
+    "max_steps",
     "min_epochs",
+    "min_steps",
     "overfit_batches",
     "use_distributed_sampler",
     "val_check_interval",
@@ -166,7 +170,8 @@ def _contained(device: torch.device) -> Iterator[None]:
     levels = [logger.level for logger in loggers]
     deterministic = torch.are_deterministic_algorithms_enabled()
     warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
-    with warnings.catch_warnings(), isolate_rng(include_cuda=device.type == "cuda"):
+    random_state = isolate_rng(include_cuda=device.type == "cuda")
+    with random_state, warnings.catch_warnings(), patch.dict(os.environ):
         warnings.filterwarnings("ignore", module="lightning")
         for logger in loggers:
             logger.setLevel(logging.ERROR)
