@@ -121,10 +121,12 @@ def test_white_noise_has_a_roughness_of_about_one(length):
 @pytest.mark.parametrize("known", ["groups", "conditions"])
 def test_the_reach_grows_to_the_gap_between_conditions(known):
     x = torch.cat([machine(0.1, 20), machine(0.2, 20)])
-    training = Training(**{known: torch.arange(2).repeat_interleave(20)})
+    mixed = torch.arange(40).view(2, 20).T.flatten()
+    training = Training(**{known: mixed // 20})
     next_speed = machine(0.32, 20, seed=1)
-    assert share(fitted(x), next_speed, UNLIKE) == 1
-    assert share(fitted(x, None, training), next_speed, FAMILIAR) == 1
+    assert share(fitted(x[mixed]), next_speed, UNLIKE) == 1
+    assert share(fitted(x[mixed], None, training), next_speed, FAMILIAR) == 1
+    assert share(fitted(x), next_speed, FAMILIAR) == 1
 
 
 def test_a_rare_class_is_as_familiar_as_a_common_one():

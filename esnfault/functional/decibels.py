@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esnfault.functional.segments import segment_spectra, without_padding
+from esnfault.functional.welch import power
 
 # Relative to a signal's swing. Float32 rounding noise lies just below.
 FLOOR = 1e-13
@@ -25,8 +26,8 @@ def decibel_spectrum(x: Tensor, n_fft: int, lengths: Tensor | None = None, bins:
         x = F.pad(x, (0, n_fft - x.shape[-1]))
     lengths = None if lengths is None else lengths.clamp_min(n_fft)
     spectra, counts = segment_spectra(x, n_fft, n_fft // 2, lengths)
-    power = torch.view_as_real(spectra).square_().sum(-3).sum(-1) / counts[..., None]
-    bands = power[..., 1:].unflatten(-1, (-1, bins)).mean(-1).clamp_min(FLOOR)
+    mean = power(spectra).sum(-2) / counts[..., None]
+    bands = mean[..., 1:].unflatten(-1, (-1, bins)).mean(-1).clamp_min(FLOOR)
     return 10 * (bands.double() * swing.double().square()).log10()
 
 

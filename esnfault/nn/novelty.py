@@ -172,7 +172,8 @@ def _describe(x: Outline, folds: list[Tensor]) -> Examples:
     kept = spread_out(torch.arange(count), EXAMPLES_PER_CLASS)
     distances = rms_distances(x.shape, x.shape[kept])
     scatters = []
-    for fold in [blocks(count, BLOCKS), *(each[usual] for each in folds)]:
+    # Data mostly comes a recording at a time, so its halves stand in for unstated conditions.
+    for fold in [blocks(count, BLOCKS), blocks(count, 2), *(each[usual] for each in folds)]:
         # A signal with no example outside its own fold says nothing about scatter.
         nearest = across_folds(distances, fold, fold[kept]).amin(1).nan_to_num(posinf=0)
         scatters.append(nearest.quantile(1 - TAIL, interpolation="higher"))
