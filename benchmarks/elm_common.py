@@ -1,6 +1,7 @@
 """What the SS-ELM paper's experiments share."""
 
 import argparse
+import io
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
 
 from benchmarks.timing import Timing
 from esnfault.files import replacing
@@ -49,6 +51,10 @@ def save_figure(figure: Figure, path: Path) -> None:
     lines, labels = figure.axes[0].get_legend_handles_labels()
     if labels:
         figure.legend(lines, labels, loc="outside lower center", ncols=len(labels))
+    rendered = io.BytesIO()
+    figure.savefig(rendered, format="png", dpi=80)
+    # A palette makes the file small enough to keep in the docs.
+    image = Image.open(rendered).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
     with replacing(path) as temporary:
-        figure.savefig(temporary, format="png", dpi=72)
+        image.save(temporary, format="png")
     print(f"\nPlot: {path}")
