@@ -7,6 +7,8 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 import esnfault
 from esnfault import EsnfaultError, FaultClassifier
@@ -93,19 +95,45 @@ def test_several_sensors_and_unequal_cycles_on_each_device(name, device):
     )
 
 
+class OnAnotherDevice(TorchDispatchMode):
+    """Makes the meta device as strict about CPU tensors as a GPU, and counts its operations."""
+
+    calls = 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        self.calls += 1
+        tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        if operation.overloadpacket not in (torch.ops.aten.index, torch.ops.aten.copy_):
+            assert len({each.device for each in tensors if each.ndim}) <= 1, operation
+        # A check for NaN, made once a batch, has no values to read here.
+        if operation is torch.ops.aten._local_scalar_dense.default and args[0].is_meta:
+            assert args[0].dtype == torch.bool
+            return True
+        return operation(*args, **kwargs or {})
+
+
 @pytest.mark.parametrize("name", RECIPES)
-def test_no_stage_makes_a_stray_cpu_tensor(name):
-    pipeline = copy.deepcopy(fitted(name).model_.pipeline).to("meta")
-    logits = pipeline(torch.empty(3, 1, 512, device="meta"), torch.tensor([512, 400, 300]))
-    assert (logits.shape, logits.device.type) == ((3, 3), "meta")
+def test_no_stray_cpu_tensor_and_no_work_item_by_item(name, monkeypatch):
+    monkeypatch.setattr("esnfault.functional.chunking.CPU_ELEMENTS", 2**30)
+    pipeline = copy.deepcopy(fitted(name).model_.pipeline)
+    # Fitted sizes are read once a batch, so they keep their values.
+    pipeline._apply(lambda x: x if x.ndim == 0 and not x.is_floating_point() else x.to("meta"))
+    calls = []
+    for count in (63, 63, 189):
+        x, lengths = torch.empty(count, 1, 512, device="meta"), torch.tensor([512, 400, 300])
+        with OnAnotherDevice() as mode:
+            logits = pipeline(x, lengths.repeat(count // 3))
+        calls.append(mode.calls)
+        assert (logits.shape, logits.device.type) == ((count, 3), "meta")
+    assert calls[2] == calls[1]
 
 
 @pytest.mark.parametrize("name", ["deep_esn", "elm", "gru"])
 def test_the_seed_alone_decides_the_fit(name):
     torch.manual_seed(99)
-    again, other = (classifier(name, seed=seed).fit(X, Y).predict_proba(NEW_X) for seed in (0, 1))
-    np.testing.assert_array_equal(again, fitted(name).predict_proba(NEW_X))
-    assert not np.array_equal(other, again)
+    models = fitted(name), *(classifier(name, seed=seed).fit(X, Y) for seed in (0, 1))
+    first, again, other = (each.model_.logits(as_batch(NEW_X, "signals")) for each in models)
+    assert torch.equal(again, first) and not torch.equal(other, first)
 
 
 @pytest.mark.parametrize("name", sorted(set(CLOSED_FORM) - {"esn"}))

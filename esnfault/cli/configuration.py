@@ -112,7 +112,8 @@ def _explained(error: Exception) -> str:
         return message.partition("\n")[0] + ": add -m to sweep over the values"
     options = re.search(r"Could not find '(.*?)/(.*?)'", message)
     if options and (names := sorted(Path(CONF, options[1]).glob("*.yaml"))):
-        return f"{options[1]} must be one of {', '.join(each.stem for each in names)}, not {options[2]!r}"
+        known = ", ".join(each.stem for each in names)
+        return f"{options[1]} must be one of {known}, not {options[2]!r}"
     if getattr(error, "override", None):
         return f"{cast(Any, error).override}: cannot be read as an override; put text in 'quotes'"
     return " ".join(message.split())

@@ -22,12 +22,16 @@ SWEEP_CACHE = ".feature-cache"
 
 def run_job(config: Config, folder: Path) -> dict[str, Any] | None:
     config = _on_own_share(config)
+    is_new = not folder.exists()
     try:
         result = run(config, folder)
     except torch.OutOfMemoryError:
         raise EsnfaultError(
             "the GPU is out of memory: run fewer jobs on it, or use device=cpu"
         ) from None
+    finally:
+        if is_new and folder.is_dir() and not any(folder.iterdir()):
+            folder.rmdir()
     if result:
         write_run_page(result, folder / results.REPORT)
     return result
@@ -57,12 +61,14 @@ def sweeping(folder: Path) -> Iterator[None]:
     shutil.rmtree(folder / SWEEP_CACHE, ignore_errors=True)
 
 
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _on_own_share(config: Config) -> Config:
     """Share the cores out between joblib's parallel jobs, and give them the GPUs in turn."""
     hydra = HydraConfig.get()
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = available_cores()
     parallel = hydra.launcher.get("n_jobs", 1)
     parallel = max(cores + 1 + parallel, 1) if parallel < 0 else parallel
     if config["threads"] is not None:

@@ -134,6 +134,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # Keeps the interpreter from failing again as it flushes the closed pipe.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else error)
     except KeyboardInterrupt:
         print("\nInterrupted.", file=sys.stderr)
         return 130

@@ -13,7 +13,9 @@ from omegaconf import DictConfig
 from esnfault.cli.configuration import as_typed, key_of, launch, plain, quoted
 from esnfault.cli.jobs import run_job, run_sweep_job, sweeping
 from esnfault.cli.main import complain
+from esnfault.errors import EsnfaultError
 from esnfault.experiment import results
+from esnfault.experiment.run import Config
 from esnfault.files import make_folder
 from esnfault.models.storage import FILE_NAME
 from esnfault.report.summary import run_summary
@@ -27,20 +29,18 @@ class JobFailedError(Exception):
 def run(arguments: argparse.Namespace) -> int:
     overrides = as_typed(arguments.overrides, arguments.multirun)
     if arguments.cfg:
-        launch(_single, ["--cfg", arguments.cfg, *overrides])
+        launch(_swept, ["--cfg", arguments.cfg, *overrides])
         return 0
     named = [each for each in overrides if key_of(each) == "out" and each != "out=null"]
     if not named:
         # The suffix keeps runs that start in the same second apart.
-        named = [
-            f"out={quoted(Path('runs', time.strftime('%Y-%m-%d_%H-%M-%S_') + uuid.uuid4().hex[:4]))}"
-        ]
+        name = time.strftime("%Y-%m-%d_%H-%M-%S_") + uuid.uuid4().hex[:4]
+        named = [f"out={quoted(Path('runs', name))}"]
     overrides = [each for each in overrides if key_of(each) != "out"] + named[-1:]
     folder = Path(named[-1].partition("=")[2].strip("'\"")).expanduser()
     try:
         if not arguments.multirun:
-            launch(_single, overrides)
-            return 0
+            return _single(overrides)
         return _sweep(overrides, folder)
     except KeyboardInterrupt:
         resume = f"\nTo resume, repeat the command with out={shlex.quote(str(folder))}"
@@ -60,8 +60,23 @@ def _sweep(overrides: list[str], folder: Path) -> int:
     return status
 
 
-def _single(composed: DictConfig) -> None:
-    config = plain(composed)
+def _single(overrides: list[str]) -> int:
+    errors = []
+
+    def task(composed: DictConfig) -> None:
+        # Hydra would put a line of its own in front of an error raised through it.
+        try:
+            _train(plain(composed))
+        except (EsnfaultError, OSError, MemoryError) as error:
+            errors.append(error)
+
+    launch(task, overrides)
+    if errors:
+        raise errors[0]
+    return 0
+
+
+def _train(config: Config) -> None:
     folder = Path(config["out"]).expanduser()
     if result := run_job(config, folder):
         print(run_summary(result))

@@ -15,7 +15,7 @@ from esnfault.data.splits import Split, make_split
 class FaultDataModule(LightningDataModule):
     """After `setup`, `dataset` holds every window and `split` the positions of each side.
 
-    The loaders give (samples, lengths, labels), with samples (batch, channels, time) padded by zeros.
+    The loaders give (samples, lengths, labels), with zero-padded (batch, channels, time) samples.
     """
 
     dataset: Dataset

@@ -109,7 +109,7 @@ def _cycle_source(corpus: Corpus, settings: DataSettings) -> str | None:
 
 
 def _inferred_pulses(entry: Entry, recording: Recording, settings: DataSettings) -> float | None:
-    """The pulses a revolution, if it takes the stated speed to tell: prediction may not have one."""
+    """The pulses a revolution, if only the stated speed tells: prediction may not have one."""
     assert recording.tacho is not None
     find = partial(
         marks_from_tacho, recording.tacho, strokes=settings.strokes, missing=settings.missing_teeth

@@ -130,7 +130,7 @@ class Preprocessing:
         return _even_marks(blocks, ratio, period)
 
     def _found_marks(self, blocks: Iterator[Recording], rpm: float | None) -> Iterator[np.ndarray]:
-        """Marks at the file's own rate. Each search goes on from the last mark of the one before."""
+        """Marks at the file's own rate. Each search goes on from the last mark found."""
         held, held_from, previous = None, 0, None
         for block in blocks:
             clue = block.samples if self.cycles_from == "signal" else np.atleast_2d(block.tacho)
@@ -139,7 +139,7 @@ class Preprocessing:
             if len(marks) < 2:
                 require(
                     held.shape[1] <= LONGEST_SEARCH,
-                    f"no engine cycle ends in the {LONGEST_SEARCH} samples after sample {held_from}",
+                    f"no engine cycle ends within {LONGEST_SEARCH} samples of sample {held_from}",
                 )
                 yield np.empty(0)
                 continue

@@ -27,7 +27,7 @@ def rate_ratio(from_rate: float, to_rate: float) -> Fraction:
 def resampled(blocks: Iterable[np.ndarray], ratio: Fraction) -> Iterator[np.ndarray]:
     """(channels, time) blocks at `ratio` times their rate: one out for each in, then the rest."""
     if ratio == 1:
-        return _filtered(blocks, lambda x: x, ratio, 0)
+        return iter(blocks)
     # Imported here because it fails to load beside some builds of torch, and few files need it.
     from torchaudio.transforms import Resample
 
@@ -67,8 +67,7 @@ def _filtered(
     margin = math.ceil(reach / period) * period
     held = None
     for block in blocks:
-        if not margin:
-            held = block[:, :0]
+        if not block.shape[1]:
             yield block
             continue
         # Holding the end values, not zeros, keeps an offset from ringing.
@@ -82,8 +81,7 @@ def _filtered(
         held = held[:, ready:]
     if held is not None:
         rest = held.shape[1] - margin
-        held = np.pad(held, ((0, 0), (0, margin)), "edge") if margin else held
-        yield _middle(transform, held, ratio, margin, rest)
+        yield _middle(transform, np.pad(held, ((0, 0), (0, margin)), "edge"), ratio, margin, rest)
 
 
 def _middle(

@@ -14,7 +14,7 @@ from esnfault.data.dataset import SAME_SPEED, Dataset, Origins, find_class, heal
 from esnfault.data.planning import Corpus, plan_preprocessing
 from esnfault.data.preprocessing import Preprocessing, Windows
 from esnfault.data.settings import DataSettings
-from esnfault.data.simulator.export import as_recording, simulated_recordings
+from esnfault.data.simulator.export import PREFIX, as_recording, simulated_recordings
 from esnfault.errors import EsnfaultError, concerning, raise_together, require
 from esnfault.nn.signals import Signals
 from esnfault.progress import progress
@@ -35,6 +35,8 @@ def load_dataset(settings: DataSettings, preprocessing: Preprocessing | None = N
         dataset = _from_corpus(corpus, [], settings, preprocessing, name)
     else:
         entries = cwru_entries(path) if settings.name == "cwru" else find_entries(path)
+        if all(entry.path.name.startswith(PREFIX) for entry in entries):
+            name = f"{name} (simulated)"
         dataset = _from_corpus(
             *_read(entries, settings, preprocessing), settings, preprocessing, name
         )

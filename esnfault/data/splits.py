@@ -222,7 +222,8 @@ def _named_condition(origins: Origins, settings: SplitSettings) -> HeldOut:
             )
         require(
             matches.any(),
-            f"split.{column}={wanted} matches no recording; the data has {some(known, 20) or 'none'}",
+            f"split.{column}={wanted} matches no recording; "
+            f"the data has {some(known, 20) or 'none'}",
         )
         mask &= matches
         named.append(str(wanted) if column == "condition" else f"{column}={wanted}")

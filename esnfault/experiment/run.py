@@ -32,7 +32,7 @@ Settings = TypeVar("Settings", DataSettings, SplitSettings, SearchSettings)
 
 
 def plan_of(config: Config) -> Plan:
-    """The model that `config` asks for. Building it checks every setting, before any data is read."""
+    """The model that `config` asks for. Its settings are checked before any data is read."""
     plan = Plan(
         config["model"]["name"],
         config["model"],
@@ -101,9 +101,10 @@ def run(config: Config, folder: Path) -> dict[str, Any] | None:
         **_provenance(config, dataset, split, plan.device),
     }
     if refit:
-        healthy_only = dataset[np.isin(dataset.origins.label, side.origins.label)]
+        # A detector is refitted on the healthy recordings alone.
+        everything = dataset[np.isin(dataset.origins.label, side.origins.label)]
         training = replace(training, validation=None, folder=folder / "refit", cache=None)
-        model = refit_model(model, examples_of(healthy_only), training)
+        model = refit_model(model, examples_of(everything), training)
     if not is_main_process():
         return None
     _require_free(folder, config)

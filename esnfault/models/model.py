@@ -68,7 +68,7 @@ class Model:
         if not (self.novelty and isinstance(x, Signals)):
             return Assessment(logits, torch.zeros(len(x), dtype=torch.long))
         reasons = self.novelty.assess(x)[1].cpu()
-        # To a detector, a live signal unlike the healthy ones is the very thing it is there to find.
+        # To a detector, a live signal unlike the healthy ones is just what it looks for.
         return Assessment(logits, reasons * (reasons == DEAD) if self.is_detector else reasons)
 
     def numbers(self, labels: np.ndarray) -> Tensor:

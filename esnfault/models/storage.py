@@ -126,7 +126,7 @@ def _modules(model: Model) -> nn.Module:
 def _check_size(size: int) -> None:
     require(
         size <= limits.MAX_MODEL_BYTES,
-        f"{size / 2**30:.1f} GiB is above the limit of {limits.MAX_MODEL_BYTES / 2**30:g} GiB a model",
+        f"{size / 2**30:.1f} GiB is above the limit of {limits.MAX_MODEL_BYTES / 2**30:g} GiB",
     )
 
 

@@ -18,7 +18,7 @@ def _odd(name: str, size: int, smallest: int) -> int:
 
 
 class FixedConv(Stage):
-    """(n, ..., height, width) images to (n, features): 256 x 256 gives 3 x 29 x 29 = 2,523 a channel.
+    """(n, ..., height, width) images to (n, features): each 256 x 256 gives 3 x 29 x 29 = 2,523.
 
     With P and S the Prewitt and Sobel operators, h and v horizontal and vertical, G the Gaussian
     filter, all unpadded, and edge(x) = pool(relu(x)):

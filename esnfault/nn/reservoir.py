@@ -18,7 +18,7 @@ class Reservoir(Stage):
     """x <- (1 - leak_rate) x + tanh(W_in u + W x), from x = 0, with u held for `steps` (Eq. 17).
 
     Maps u, (n, features), to [u; x], (n, features + units). No state is kept between calls. The
-    weights depend only on the seed and the width of u, so the first call draws them if `fit` has not.
+    weights depend only on the seed and the width of u, so a first call can stand in for `fit`.
 
     Args:
         spectral_radius: of W (Eq. 14).

@@ -30,7 +30,7 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def embedded(figure: Figure, kind: str = "svg") -> str:
-    """The figure as a data address. SVG leaves text to the browser, whose fonts cover any script."""
+    """The figure as a data address. SVG leaves text to the browser, which has more fonts."""
     image = io.BytesIO()
     with (
         rc_context({"svg.fonttype": "none", "svg.hashsalt": "esnfault"}),

@@ -23,6 +23,11 @@ def remarks(result: dict[str, Any]) -> list[str]:
     said = []
     if result["model"] == "detector":
         said.append("The training data is all healthy, so this is a detector: normal or abnormal.")
+        if result["split"]["method"] == "condition":
+            said.append(
+                "To a detector an unseen speed or load is abnormal too: split=time gives its false "
+                "alarms at the conditions that it knows."
+            )
     if result["healthy"] is None:
         said.append("No class is known to be the healthy one: set data.healthy for false alarms.")
     if result["search"]:

@@ -18,6 +18,7 @@ from esnfault.files import replacing
 from esnfault.progress import progress
 
 TACHO = "tacho"
+PREFIX = "simulated_"  # of each file, so that results on them are called simulated too
 
 
 def simulated_recordings(settings: DataSettings) -> Iterable[SimulatedRecording]:
@@ -47,7 +48,7 @@ def as_recording(simulated: SimulatedRecording) -> tuple[Entry, Recording]:
     has_tacho = simulated.channels[-1] == TACHO
     count = len(simulated.channels) - has_tacho
     entry = Entry(
-        path=Path(f"{simulated.name}.wav"),
+        path=Path(f"{PREFIX}{simulated.name}.wav"),
         label=simulated.label,
         sample_rate=None,
         channel=None,

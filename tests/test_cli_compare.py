@@ -1,0 +1,180 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from esnfault.models.recipes import CONF, RECIPES
+from tests.helpers import write_manifest
+
+pytest.importorskip("hydra")
+
+from esnfault.cli import jobs
+from esnfault.cli.compare_plan import Request, plan_jobs
+from esnfault.cli.configuration import compose
+from esnfault.experiment.run import datamodule_of, plan_of
+
+TWO_MODELS = ("model=ss_elm,elm", "seed=0,1")
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    rows = [
+        {"path": f"{label}{speed}.wav", "label": label, "condition": speed}
+        for label in ("normal", "knock")
+        for speed in (600, 900, 1200)
+    ]
+    manifest = write_manifest(tmp_path_factory.mktemp("data"), rows)
+    return "data=files", f"data.path={manifest}", "data.window=512"
+
+
+@pytest.fixture(autouse=True)
+def without_run_pages(monkeypatch):
+    """Drawing takes longer than these tiny fits, and is tested with `train`."""
+    monkeypatch.setattr(jobs, "write_run_page", lambda *_: None)
+
+
+def table(folder):
+    with Path(folder, "table.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def scores(folder):
+    return {
+        row["model"]: (row["accuracy"], row["runs"], row["split_hashes"]) for row in table(folder)
+    }
+
+
+@pytest.mark.parametrize("experiment", [path.stem for path in (CONF / "experiment").glob("*.yaml")])
+def test_every_experiment_plans_valid_jobs_on_any_data(data, experiment):
+    request = Request.of([f"experiment={experiment}", *data])
+    base = compose(request.shared)
+    planned = plan_jobs(request, base, datamodule_of(base).dataset.origins).values()
+    models = {plan_of(config).name for config in planned}
+    assert not any(config["refit"] for config in planned)
+    assert models == set(RECIPES) if experiment in ("smoke", "quick") else "deep_esn" in models
+
+
+def test_a_comparison_resumes_and_a_failure_costs_no_other_job(esnfault, data, monkeypatch):
+    ran, run = [], jobs.run
+
+    def troubled(config, folder):
+        ran.append(folder)
+        if len(ran) == 2:
+            raise RuntimeError("<b>boom</b>")
+        if len(ran) == 4:
+            raise KeyboardInterrupt
+        return run(config, folder)
+
+    monkeypatch.setattr(jobs, "run", troubled)
+    esnfault("compare", *data, *TWO_MODELS, status=130)
+    (folder,) = Path("runs").iterdir()
+    esnfault("table", folder)
+    assert [(row["model"], row["runs"], row["notes"]) for row in table(folder)] == [
+        ("ss_elm", "2", ""),
+        ("elm", "0", "failed"),
+    ]
+    assert "&lt;b&gt;boom" in (folder / "report.html").read_text()
+    assert "2 of 4 jobs to run" in esnfault("compare", *data, *TWO_MODELS).out
+    assert len(ran) == 6
+    esnfault("compare", *data, *TWO_MODELS, "out=again")
+    assert scores("again") == scores(folder)
+    assert all(Path("again", f"table.{kind}").stat().st_size for kind in ("md", "tex"))
+    other = esnfault("compare", *data, *TWO_MODELS, "model.levels=2", "out=again", status=1)
+    assert "other settings or data" in other.err
+
+
+@pytest.mark.parametrize(
+    ("launcher", "plugin"),
+    [("joblib", "hydra_joblib_launcher"), ("slurm_local", "hydra_submitit_launcher")],
+)
+def test_each_launcher_gives_the_same_table(esnfault, data, launcher, plugin):
+    pytest.importorskip(f"hydra_plugins.{plugin}")
+    common = *data, "model=ss_elm,elm", "seed=0"
+    esnfault("compare", *common, "out=local")
+    esnfault("compare", *common, f"launcher={launcher}", "out=parallel")
+    assert scores("parallel") == scores("local")
+    cores = jobs.available_cores()
+    threads = {
+        json.loads(path.read_text())["threads"] for path in Path("parallel").rglob("result.json")
+    }
+    assert threads == {max(cores // 2, 1) if launcher == "joblib" else 1}
+
+
+def test_a_users_sweep_becomes_a_table(esnfault, data):
+    printed = esnfault(
+        "train", "-m", *data, "model=elm", "model.hidden=0,1,32", "seed=0,1", "out=sweep", status=1
+    )
+    assert printed.err.count("hidden must be") == 2
+    esnfault("table", "sweep")
+    rows = {row["model"]: row for row in table("sweep")}
+    assert {name: row["runs"] for name, row in rows.items()} == {
+        "elm hidden=0": "0",
+        "elm hidden=1": "2",
+        "elm hidden=32": "2",
+    }
+    each = [json.loads(Path(f"sweep/{job}/result.json").read_text())["accuracy"] for job in (2, 3)]
+    assert float(rows["elm hidden=1"]["accuracy"]) == pytest.approx(sum(each) / 2)
+    assert float(rows["elm hidden=1"]["accuracy_std"]) == pytest.approx(
+        abs(each[0] - each[1]) / 2**0.5
+    )
+
+
+def test_runs_on_other_data_or_splits_never_share_a_column(esnfault, data):
+    esnfault(
+        "train",
+        "-m",
+        *data,
+        "model=ss_elm",
+        "split=time,condition",
+        "data.snr_db=null,0",
+        "out=sweep",
+    )
+    assert esnfault("table", "sweep").out.count("not comparable") == 4
+    assert [(row["table"], row["runs"]) for row in table("sweep")] == [
+        (str(n), "1") for n in (1, 2, 3, 4)
+    ]
+
+
+def test_stability_redraws_the_split_and_shows_the_papers_figures(esnfault, data):
+    small = "model.n_fft=64", "model.hidden=20", "search.iterations=2", "seed=0,1"
+    printed = esnfault("compare", "experiment=stability", *data, *small, "out=run").out
+    (row,) = table("run")
+    assert len(row["split_hashes"].split()) == 2 and row["reported_on_private_data"] == "0.932"
+    assert "private data" in printed and "93.70" in printed and "leaky" in " ".join(printed.split())
+
+
+def test_robustness_holds_out_each_condition_in_turn(esnfault, data):
+    esnfault("compare", "experiment=robustness", *data, "model=ss_elm", "out=run")
+    values = [
+        row["swept_value"] for row in table("run") if row["swept_setting"] == "split.condition"
+    ]
+    assert values == ["600", "900", "1200"]
+    assert "| Model | none | 10 | 5 | 0 | -5 |" in Path("run/table.md").read_text()
+
+
+def test_a_dry_run_estimates_and_writes_nothing(esnfault, data):
+    printed = esnfault("compare", "experiment=paper", *data, "model=gru,esn", "--dry-run").out
+    assert "Estimated time" in printed and "gru + imvo" in printed and not list(Path().iterdir())
+
+
+def test_marks_and_users_text_in_every_format(esnfault, data):
+    esnfault("train", *data, "model=ss_elm", "out=runs/a")
+    path = Path("runs/a/result.json")
+    record = json.loads(path.read_text())
+    record["config"]["place"] = {"row": "=cmd|<i>_50%&\\input{x}"}
+    record |= {"confusion": [[16, 0], [16, 0]], "training": {"still_improving": True}}
+    path.write_text(json.dumps(record))
+    esnfault("table", "runs")
+    (row,) = table("runs")
+    assert (
+        row["model"].startswith("'=cmd") and row["notes"] == "predicts one class; still improving"
+    )
+    assert r"=cmd\|\<i\>\_50%\&\\input{x}" in Path("runs/table.md").read_text()
+    assert r"\_50\%\&\textbackslash{}input\{x\}" in Path("runs/table.tex").read_text()
+    assert "<i>" not in Path("runs/report.html").read_text()
+    path.write_text("{")
+    assert "result.json: damaged" in esnfault("table", "runs", status=1).err
+    shutil.rmtree("runs/a")
+    assert "holds no runs" in esnfault("table", "runs", status=1).err
