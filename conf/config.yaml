@@ -5,7 +5,7 @@ defaults:
   - optional builtin/model@model: ${model}
   - _self_
   - data: simulated
-  - model: deep_esn
+  - model: multiview_esn
   - split: auto
   - search: none
   - trainer: default

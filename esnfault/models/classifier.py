@@ -195,7 +195,7 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> F
         sample_rate=model.preprocessing.sample_rate if model.preprocessing else None,
         device=device,
         input=model.input,
-        settings=changed_settings(name, model.pipeline) or None,
+        settings=changed_settings(name, model.pipeline, model.input) or None,
         healthy=model.healthy,
     )
     classifier.model_, classifier.search_ = model.to(resolve_device(device)), None

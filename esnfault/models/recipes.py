@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import itertools
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -15,7 +16,9 @@ from esnfault.nn.bispectrum import BispectrumPlane, BispectrumValues
 from esnfault.nn.detector import Detector
 from esnfault.nn.fixed_conv import FixedConv
 from esnfault.nn.fixed_length import FixedLength
+from esnfault.nn.kernel_readout import KernelReadout
 from esnfault.nn.mspca import MSPCA
+from esnfault.nn.multiview import MultiView
 from esnfault.nn.pipeline import Pipeline
 from esnfault.nn.random_layer import RandomLayer
 from esnfault.nn.readout import Readout
@@ -34,9 +37,14 @@ class Recipe(NamedTuple):
 
     front: tuple[type[Stage], ...]
     head: tuple[type[Stage], ...] = ()
+    table_front: tuple[type[Stage], ...] = ()  # what a user's own table needs in place of `front`
+
+    def stages(self, input: str) -> tuple[type[Stage], ...]:
+        return (*(self.table_front if input == "features" else self.front), *self.head)
 
 
 RECIPES = {
+    "multiview_esn": Recipe((Gain, MultiView), (KernelReadout,), (Standardize,)),
     "deep_esn": Recipe(
         (Gain, BispectrumValues, BispectrumPlane, FixedConv),
         (Standardize, Autoencoder, Reservoir, Readout),
@@ -52,14 +60,14 @@ RECIPES = {
     "dbn": Recipe((Gain, FixedLength), (Standardize, DBN)),
     "wdcnn": Recipe((Gain, FixedLength, WDCNN)),
 }
-DEFAULT_MODEL = "deep_esn"
+DEFAULT_MODEL = "multiview_esn"
 DETECTOR_STAGES = (Gain, Detector)
 
 # The closed list of what a model file may name.
 STAGES = {
     stage.__name__: stage
     for recipe in RECIPES.values()
-    for stage in (*recipe.front, *recipe.head, *DETECTOR_STAGES)
+    for stage in (*itertools.chain(*recipe), *DETECTOR_STAGES)
 }
 
 
@@ -67,7 +75,7 @@ def stage_defaults(name: str) -> dict[str, Any]:
     """Every setting of a model, at its stages' own defaults. Stages share a setting by its name."""
     recipe = RECIPES[checks.choice("model", name, RECIPES)]
     settings: dict[str, Any] = {"name": name}
-    for stage in (*DETECTOR_STAGES, *recipe.front, *recipe.head):
+    for stage in (*DETECTOR_STAGES, *recipe.stages("signals")):
         settings |= stage.defaults()
     settings.pop("seed", None)
     return settings | {"without": [], "search_space": {}, "search_budget": {}}
@@ -98,8 +106,7 @@ def build_pipeline(
     recipe = RECIPES[name]
     if checks.choice("input", input, ("signals", "features")) == "features":
         require(recipe.head, f"{name} is a network on signals and cannot take input='features'")
-        recipe = recipe._replace(front=())
-    stages = _without(settings["without"], [*recipe.front, *recipe.head])
+    stages = _without(settings["without"], recipe.stages(input))
     return Pipeline(stage().with_settings(settings) for stage in stages)
 
 
@@ -108,18 +115,17 @@ def build_detector(settings: dict[str, Any]) -> Pipeline:
     return Pipeline(stage().with_settings(settings) for stage in DETECTOR_STAGES)
 
 
-def changed_settings(name: str, pipeline: Pipeline) -> dict[str, Any]:
+def changed_settings(name: str, pipeline: Pipeline, input: str) -> dict[str, Any]:
     """The settings that make `build_pipeline(name, ...)` give these stages."""
     usual = model_settings(name)
     own = {key: value for stage in pipeline for key, value in stage.settings().items()}
-    recipe, kinds = RECIPES[name], {type(stage) for stage in pipeline}
-    stages = recipe.head if kinds.isdisjoint(recipe.front) else (*recipe.front, *recipe.head)
+    stages, kinds = RECIPES[name].stages(input), {type(stage) for stage in pipeline}
     if Detector not in kinds:
         own["without"] = sorted({each.optional_as or "" for each in stages if each not in kinds})
     return {key: value for key, value in own.items() if key in usual and value != usual[key]}
 
 
-def _without(names: Any, stages: list[type[Stage]]) -> list[type[Stage]]:
+def _without(names: Any, stages: tuple[type[Stage], ...]) -> list[type[Stage]]:
     optional = {stage.optional_as: stage for stage in stages if stage.optional_as}
     names = [names] if isinstance(names, str) else names
     require(not names or optional, "model.without: this model has no stage that can be left out")
