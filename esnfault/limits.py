@@ -5,6 +5,7 @@ MAX_WINDOW = 2**20  # samples in one window or cycle
 MAX_CLASSES = 1000
 MAX_MODEL_BYTES = 2**31
 MAX_VALUES = 2**30  # numbers held in memory from one file; a streamed file may be longer
+MAX_COLUMNS = 4096  # in a text table or sheet
 MAX_LINE = 2**20  # characters in one line of a signal table
 MAX_WORKBOOK_BYTES = 2**30  # an XLSX file, unpacked
 MAX_MANIFEST_BYTES = 2**26

@@ -52,17 +52,18 @@ class _Locator:
 
 
 def _text(text: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    visible = re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]", "", text)
+    return unicodedata.normalize("NFC", " ".join(visible.split()))
 
 
 def _label(text: str) -> str:
-    require(fold(text), "the label is empty")
+    require(_text(text), "the label is empty")
     return re.sub(r"^(-?\d+)[.,]0$", r"\1", _text(text))
 
 
-def _name_or_number(text: str) -> str:
+def _name_or_number(mark: str, text: str) -> str:
     """One spelling for 2500, 2500.0, 2500,00 and 2,500."""
-    value = number(text, "." if re.fullmatch(r"[1-9]\d?,\d\d0", text) else None)
+    value = number(text, mark)
     is_decimal = value is not None and re.fullmatch(r"[-+\d.,' ]{1,15}", _text(text))
     return plain(value) if is_decimal else _text(text)
 
@@ -91,7 +92,7 @@ def _split(text: str) -> str:
 
 
 def manifest_entries(manifest: Path) -> list[Entry]:
-    records, units = read_manifest(manifest)
+    records, units, mark = read_manifest(manifest)
     require(records, f"{manifest}: lists no recordings")
     parsers: dict[str, Callable[[str], Any]] = {
         "path": _Locator(manifest.parent),
@@ -100,9 +101,10 @@ def manifest_entries(manifest: Path) -> list[Entry]:
         "rpm": partial(_amount, "rpm", "rpm", units.get("rpm")),
         "split": _split,
         **dict.fromkeys(("channel", "tacho"), lambda text: re.sub(r"^(\d+)\.0$", r"\1", text)),
-        **dict.fromkeys(("load", "condition", "group"), _name_or_number),
+        **dict.fromkeys(("load", "condition", "group"), partial(_name_or_number, mark)),
     }
-    entries, problems = [], []
+    entries: list[Entry] = []
+    problems: list[str] = []
     first_lines: dict[tuple[str, str], int] = {}
     for line, record in records:
         fields, before = {}, len(problems)

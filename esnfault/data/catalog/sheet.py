@@ -5,11 +5,12 @@ import difflib
 import io
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from esnfault.data.readers import SUFFIXES
+from esnfault.data.readers.header import is_units_row
 from esnfault.data.readers.names import RATE_NAMES, letters, split_unit
 from esnfault.data.readers.reading import blaming
-from esnfault.data.readers.table import is_units_row
 from esnfault.data.readers.text import open_text
 from esnfault.errors import EsnfaultError, require
 from esnfault.limits import MAX_MANIFEST_BYTES
@@ -17,6 +18,13 @@ from esnfault.limits import MAX_MANIFEST_BYTES
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
 Rows = list[tuple[int, list[str]]]  # with their line numbers
+
+
+class Sheet(NamedTuple):
+    records: list[tuple[int, dict[str, str]]]  # each row's line number and fields
+    units: dict[str, str | None]  # of the fields
+    decimal_mark: str
+
 
 # Each field's own name comes first, and wins where a manifest has several of these.
 _TITLES = {
@@ -34,8 +42,8 @@ _TITLES = {
 _HEADER_ROWS = 50
 
 
-def _tables(path: Path) -> Iterator[Rows]:
-    """Each sheet, or each way to divide the lines."""
+def _tables(path: Path) -> Iterator[tuple[Rows, str]]:
+    """Each sheet, or each way to divide the lines, with the decimal mark that goes with it."""
     require(
         path.suffix.lower() in TABLE_SUFFIXES,
         "is not a data set; give a manifest (CSV, TSV or XLSX) or a folder of class folders",
@@ -47,15 +55,15 @@ def _tables(path: Path) -> Iterator[Rows]:
     if path.suffix.lower() == ".xlsx":
         from esnfault.data.readers.xlsx import as_text, sheets
 
-        for _, rows in sheets(path):
-            yield list(enumerate(map(as_text, rows), 1))
+        for _, rows in sheets(path, fill_merged=True):
+            yield list(enumerate(map(as_text, rows), 1)), "."
         return
     with open_text(path, MAX_MANIFEST_BYTES) as file:
         text = file.read()
     for delimiter in ",;\t|":
         if delimiter in text:
             reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            yield [(reader.line_num, row) for row in reader]
+            yield [(reader.line_num, row) for row in reader], "," if delimiter == ";" else "."
 
 
 def _key(title: str) -> str:
@@ -90,7 +98,7 @@ def _names_a_recording(cell: str) -> bool:
     return cell.lower().endswith(SUFFIXES)
 
 
-def _records(rows: Rows, at: int) -> tuple[list[tuple[int, dict[str, str]]], dict[str, str | None]]:
+def _sheet(rows: Rows, at: int, mark: str) -> Sheet:
     line, header = rows[at]
     places = _places(header)
     _check_header(line, header, places)
@@ -106,25 +114,27 @@ def _records(rows: Rows, at: int) -> tuple[list[tuple[int, dict[str, str]]], dic
         elif row == header or row[0].startswith("#"):
             continue
         records.append((line, record))
-    return records, units
+    return Sheet(records, units, mark)
 
 
-def read_manifest(path: Path) -> tuple[list[tuple[int, dict[str, str]]], dict[str, str | None]]:
-    """Each row's line number and fields, and the unit of each field."""
+def read_manifest(path: Path) -> Sheet:
     with blaming(path):
         bare, first_row = None, ""
-        for table in _tables(path):
+        for table, mark in _tables(path):
             rows = [(line, [cell.strip() for cell in row]) for line, row in table]
             rows = [(line, row) for line, row in rows if any(row)]
             for at, (_, row) in enumerate(rows[:_HEADER_ROWS]):
                 if {"path", "label"} <= set(_places(row)):
-                    return _records(rows, at)
+                    return _sheet(rows, at, mark)
             first_row = first_row or ", ".join(rows[0][1] if rows else [])[:80]
-            if rows and all(_names_a_recording(row[0]) and not any(row[2:]) for _, row in rows):
-                bare = [(0, ["path", "label"]), *rows]
-        found = f"; its first row is: {first_row}" if first_row else ""
-        require(bare, f"a manifest needs a header with the columns path and label{found}")
-        return _records(bare or [], 0)
+            if rows and all(
+                _names_a_recording(row[0]) and any(row[1:2]) and not any(row[2:]) for _, row in rows
+            ):
+                bare = _sheet([(0, ["path", "label"]), *rows], 0, mark)
+        if bare is None:
+            found = f"; its first row is: {first_row}" if first_row else ""
+            raise EsnfaultError(f"a manifest needs a header with the columns path and label{found}")
+        return bare
 
 
 def is_manifest(path: Path) -> bool:
@@ -135,6 +145,6 @@ def is_manifest(path: Path) -> bool:
                 start = file.read(2**13).lower()
             if not any(suffix in start for suffix in SUFFIXES):
                 return False
-        return any(_names_a_recording(record["path"]) for _, record in read_manifest(path)[0])
+        return any(_names_a_recording(record["path"]) for _, record in read_manifest(path).records)
     except EsnfaultError:
         return False

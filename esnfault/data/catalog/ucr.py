@@ -36,9 +36,23 @@ def _pair(source: Path) -> tuple[Path, Path]:
 
 
 def _is_series(cells: list[str]) -> bool:
+    """Mostly numbers, so that a first series with a spoilt cell does not pass for a title."""
     is_header = letters("".join(cells[:1])) in ("label", "class", "target", "y")
     counts = [cell.strip() for cell in cells[:5]] == list("01234")
-    return len(cells) > 2 and all(map(is_number, cells[1:3])) and not is_header and not counts
+    values = [cell for cell in cells[1:20] if cell.strip() and cell.strip().lower() != "nan"]
+    is_numeric = 2 * sum(map(is_number, values)) > len(values)
+    return len(cells) > 2 and is_numeric and not is_header and not counts
+
+
+def _all_at_once(rows: list[list[str]], delimiter: str | None) -> list[np.ndarray] | None:
+    """None unless the rows, each a label and the rest of its line, are regular."""
+    rests = [row[-1] for row in rows if len(row) == 2 and not row[-1].isspace() and row[-1]]
+    if len(rests) < len(rows):
+        return None
+    try:
+        return list(np.loadtxt(rests, delimiter=delimiter, comments=None, ndmin=2))
+    except ValueError:
+        return None
 
 
 def _cell_by_cell(line: int, cells: list[str], mark: str | None) -> np.ndarray:
@@ -70,21 +84,14 @@ def _read(path: Path) -> tuple[list[np.ndarray], list[str]]:
         rows = {n: line for n, line in rows.items() if not line.startswith("#")}
         delimiter = find_delimiter([line[:400] for line in list(rows.values())[-8:]])
         start = next((n for n, line in rows.items() if _is_series(split(line, delimiter))), None)
-        require(start, "holds no rows of a label followed by numbers")
-        # A damaged first series must not pass for a title.
-        rows = {
-            n: line
-            for n, line in rows.items()
-            if n >= (start or 0) or re.match(r"\s*-?\d[^a-zA-Z]*[.,]\d", line[:400])
-        }
-        mark = decimal_mark(split(rows[start or 0], delimiter)[1:])
+        if start is None:
+            raise EsnfaultError("holds no rows of a label followed by numbers")
+        rows = {n: line for n, line in rows.items() if n >= start}
+        mark = decimal_mark(split(rows[start], delimiter)[1:])
         heads = [line.lstrip(" ").split(delimiter, 1) for line in rows.values()]
         labels = [_label(n, head[0]) for n, head in zip(rows, heads, strict=True)]
-        try:
-            require(mark != "," and all(head[-1].strip() for head in heads), "not for NumPy")
-            rest = [tail for _, tail in heads]
-            series = list(np.loadtxt(rest, delimiter=delimiter, comments=None, ndmin=2))
-        except ValueError:
+        series = None if mark == "," else _all_at_once(heads, delimiter)
+        if series is None:
             series = [_cell_by_cell(n, split(row, delimiter)[1:], mark) for n, row in rows.items()]
         return [_unpadded(n, values) for n, values in zip(rows, series, strict=True)], labels
 

@@ -80,10 +80,10 @@ class Notes:
 
 def _columns(place: Place, array: np.ndarray, notes: Notes) -> Iterator[Column]:
     rate, rpm = notes.nearest("rate", place), notes.nearest("rpm", place)
-    matrix = np.atleast_2d(array.T if array.ndim == 2 and len(array) >= array.shape[1] else array)
-    stated_units = notes.nearest("units", place) or ()
+    matrix = np.atleast_2d(array.T if len(array) >= array.shape[-1] else array)
+    stated_units = list(notes.nearest("units", place) or ())
     if len(stated_units) != len(matrix):
-        stated_units = (stated_units[0] if len(stated_units) == 1 else None,) * len(matrix)
+        stated_units = (stated_units if len(stated_units) == 1 else [None]) * len(matrix)
     if array.ndim == 1:
         titles, parent = place[-1:] or ("",), "/".join(place[:-1])
     else:
@@ -98,7 +98,8 @@ def columns_of(found: Iterable[tuple[Place, np.ndarray]]) -> list[Column]:
     """Vectors are channels; so are the rows or columns of a matrix, whose longer side is time."""
     items = list(found)
     notes = Notes(items, [place for place, array in items if array.size >= SHORTEST_SIGNAL])
-    columns, unusable = [], []
+    columns: list[Column] = []
+    unusable = []
     for place, array in items:
         name = "/".join(place) or "its array"
         if array.size < 2 or array.dtype.kind not in "biufc":

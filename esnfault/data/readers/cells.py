@@ -2,10 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+Row = Sequence[str]
 
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
-_TYPED = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u2019": "'"})
+_TYPED = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ ',.])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 _CLOCK = re.compile(r"(?<![\d:])(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)")
 AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a little over one, or over a thousand?
@@ -21,7 +24,7 @@ def number(cell: str, mark: str | None = None) -> float | None:
             return float(cell)
         except ValueError:
             pass
-    text = cell.translate(_TYPED).strip().lstrip("'")
+    text = unicodedata.normalize("NFKC", cell).translate(_TYPED).strip().lstrip("'")
     if text.lower() in _MISSING:
         return math.nan
     grouped = _GROUPED.fullmatch(text)
@@ -61,3 +64,15 @@ def plain(value: object) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
     return str(value)
+
+
+def cell_at(row: Row, index: int) -> str:
+    return row[index].strip().strip('"') if index < len(row) else ""
+
+
+def is_blank(row: Row) -> bool:
+    return not "".join(row).strip(" \t\n\x1a")
+
+
+def width_of(row: Row) -> int:
+    return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)

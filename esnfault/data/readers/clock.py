@@ -26,7 +26,9 @@ def _gaps(steps: np.ndarray) -> np.ndarray:
 
 def _steps(times: np.ndarray) -> np.ndarray:
     # Whole numbers are subtracted as such: nanoseconds since 1970 do not fit in a float.
-    return np.diff(times if times.dtype.kind == "f" else times.astype(np.int64)).astype(float)
+    return np.diff(times if times.dtype.kind == "f" else times.astype(np.int64)).astype(
+        float, copy=False
+    )
 
 
 def count_gaps(times: np.ndarray) -> int:
@@ -37,12 +39,12 @@ def rate_of(times: np.ndarray, seconds_per_unit: float) -> float | None:
     """The rate between the gaps, or None if the time stands still."""
     steps = _steps(times[:HEAD])
     elapsed = np.cumsum(steps[~_gaps(steps)])
-    if not elapsed.size or not 1e-12 < elapsed[-1] * seconds_per_unit < 1e12:
+    span = elapsed[-1] * seconds_per_unit if elapsed.size else 0
+    if not 1e-12 < span < 1e12:
         return None
     elapsed = np.concatenate([[0], elapsed / elapsed[-1]])
     # A fitted line sees through times that were printed with too few digits.
     ticks = np.arange(elapsed.size) - (elapsed.size - 1) / 2
     slope = ticks @ elapsed / (ticks @ ticks)
     error = np.ptp(elapsed - slope * ticks)
-    span = steps[~_gaps(steps)].sum() * seconds_per_unit
     return tidy(1 / (slope * span), min(max(error, 1e-7), 0.01))

@@ -7,6 +7,7 @@ from typing import TextIO
 
 import numpy as np
 
+from esnfault.data.readers.cells import seconds
 from esnfault.data.readers.columns import Column, check_size
 from esnfault.data.readers.table import FIRST_ROWS, Table, find_table
 from esnfault.data.readers.text import find_delimiter, open_text, split
@@ -24,9 +25,16 @@ def _line(file: TextIO) -> str:
     return line
 
 
+def _seconds(cell: str) -> float:
+    value = seconds(cell)
+    if value is None:
+        raise ValueError(cell)
+    return value
+
+
 def quick_parse(text: str, delimiter: str | None, table: Table) -> np.ndarray | None:
     """The numbers of regular lines as (rows, places); None if any line needs a closer look."""
-    if table.clocks or table.footer:
+    if table.footer:
         return None
     if "," in table.marks:
         if delimiter == "," or "." in text:
@@ -42,6 +50,7 @@ def quick_parse(text: str, delimiter: str | None, table: Table) -> np.ndarray | 
                 comments=None,
                 quotechar='"',
                 ndmin=2,
+                converters=dict.fromkeys(table.clocks, _seconds),
             )
     except ValueError:
         return None

@@ -49,7 +49,7 @@ def _table(header: dict[str, list[str]], first_row: list[str], has_commas: bool)
     for place in places:
         name, unit = split_unit(names[place])
         unit = units.stated(field("Y_Unit_Label", place)) or unit
-        titles.append((name, unit) if place in signals else ("time", "s"))
+        titles.append((name, unit) if place in signals else ("time", None))
     marks: list[str | None] = ["," if has_commas else "."] * len(places)
     width = max(len(first_row), places[-1] + 1)
     return Table(0, places, [], marks, width, (), titles, next(iter(rates), None), None)

@@ -1,7 +1,10 @@
 """ASAM's Measurement Data Format."""
 
+import gc
+import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from asammdf import MDF
@@ -11,6 +14,20 @@ from esnfault.data.readers.clock import rate_of
 from esnfault.data.readers.columns import Column, check_complete, check_size
 
 _TIME = 1  # what a master channel counts; others are angle, distance and index
+
+
+def _open(stream: BinaryIO) -> MDF:
+    """What asammdf leaves half built of a damaged file prints a traceback when it is collected."""
+    hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
+    try:
+        try:
+            return MDF(stream)
+        except Exception as error:
+            cause = str(error)
+        gc.collect()
+        raise ValueError(cause)
+    finally:
+        sys.unraisablehook = hook
 
 
 def _group(file: MDF, number: int) -> Iterator[Column]:
@@ -33,6 +50,6 @@ def _group(file: MDF, number: int) -> Iterator[Column]:
 
 
 def load(path: Path) -> list[Column]:
-    with path.open("rb") as stream, MDF(stream) as file:
+    with path.open("rb") as stream, _open(stream) as file:
         check_size(sum(g.channel_group.cycles_nr * len(g.channels) for g in file.groups))
         return [column for number in range(len(file.groups)) for column in _group(file, number)]

@@ -20,7 +20,7 @@ _PLACES = ({"x", "y", "z"}, {"de", "fe", "ba"}, {"left", "right"}, {"front", "re
 
 def fold(text: str) -> str:
     """The same for spellings that differ only in case, spaces or invisible characters."""
-    return re.sub(r"[\s\u200b\ufeff]", "", unicodedata.normalize("NFKC", text).casefold())
+    return re.sub(r"[\s\x00-\x1f\u200b\ufeff]", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def letters(text: str) -> str:

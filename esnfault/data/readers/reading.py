@@ -113,7 +113,9 @@ def _stack(columns: list[Column]) -> np.ndarray:
 
 def _finite(columns: list[Column], names: Sequence[str], offset: int) -> np.ndarray:
     samples = _stack(columns)
-    if not np.isfinite(samples).all():
+    flat = samples.ravel("K")
+    # A sum of squares is the quickest way to clear a file, though it may overflow.
+    if not np.isfinite(np.vdot(flat, flat)) and not np.isfinite(flat).all():
         time, row = np.argwhere(~np.isfinite(samples.T))[0]
         fault = "NaN or a missing value" if np.isnan(samples[row, time]) else "an infinite value"
         raise EsnfaultError(f"channel {names[row]} has {fault} at sample {offset + time + 1:,}")

@@ -35,10 +35,14 @@ class Channels:
 
     def _unique_names(self) -> list[str]:
         own = [column.name for column in self.columns]
+        sensors = (self.columns[index] for index in self.having(Role.SENSOR))
+        parents = {column.parent for column in sensors if column.size >= SHORTEST_SIGNAL}
         places: Counter[str] = Counter()
         for index in self.numbered:
-            places[self.columns[index].parent] += 1
-            own[index] = own[index] or str(places[self.columns[index].parent])
+            parent = self.columns[index].parent
+            places[parent] += 1
+            prefix = f"{parent}/" if parent and len(parents) > 1 else ""
+            own[index] = own[index] or f"{prefix}{places[parent]}"
         uses, seen, names = Counter(own), Counter[str](), []
         for name, column in zip(own, self.columns, strict=True):
             if uses[name] > 1 and column.parent:
@@ -54,7 +58,8 @@ class Channels:
         """The column of this name, or the sensors in the matrix, sheet or group of this name."""
         if name in self.names and name:
             return [self.names.index(name)]
-        for wanted in dict.fromkeys((_loosely(name), _loosely(split_unit(name)[0]))):
+        bare = split_unit(name)[0] if name.endswith(("]", ")")) else name
+        for wanted in dict.fromkeys((_loosely(name), _loosely(bare))):
             found = [
                 index
                 for index, column in enumerate(self.columns)

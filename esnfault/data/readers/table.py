@@ -8,34 +8,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from esnfault.data.readers import units
-from esnfault.data.readers.cells import decimal_mark, is_number, number, seconds
+from esnfault.data.readers.cells import (
+    Row,
+    cell_at,
+    decimal_mark,
+    is_blank,
+    is_number,
+    number,
+    seconds,
+    width_of,
+)
 from esnfault.data.readers.columns import Column, NoSignalError
+from esnfault.data.readers.header import fact_in, find_header
 from esnfault.data.readers.names import letters, split_unit, stated_rate, stated_rpm
 from esnfault.errors import EsnfaultError, require
-
-Row = Sequence[str]
+from esnfault.limits import MAX_COLUMNS
 
 FIRST_ROWS = 500  # the header has to end well within them
 _JUDGED_ROWS = 24
-_FACT = re.compile(
-    r"([^\W\d_][^\d:=,;\t]{0,40})[:=\t ]+(\d[\d.,]*(?:[eE][-+]?\d+)?)[\t ]*([^\s,;]*)"
-)
-
-
-def _cell(row: Row, index: int) -> str:
-    return row[index].strip().strip('"') if index < len(row) else ""
-
-
-def _is_blank(row: Row) -> bool:
-    return not "".join(row).strip(" \t\n\x1a")
+_FORMULA_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
+_SUMMARIES = ("total", "sum", "mean", "average", "min", "max", "rms", "std")
 
 
 def _is_comment(row: Row) -> bool:
-    return _cell(row, 0).startswith(("#", "%", "//")) and _cell(row, 0)[1:2] not in tuple("NDV")
-
-
-def _width(row: Row) -> int:
-    return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)
+    first = cell_at(row, 0)
+    return first.startswith(("#", "%", "//")) and not _FORMULA_ERROR.fullmatch(first)
 
 
 @dataclass
@@ -67,22 +64,25 @@ class Table:
         """The numbers in these rows as (rows, places), cell by cell."""
         parsed = []
         for line, row in enumerate(rows, first_line):
-            if _is_blank(row) or _is_comment(row) or row == self.header:
+            if is_blank(row) or _is_comment(row) or row == self.header:
                 continue
             values = [
-                seconds(_cell(row, place)) if place in self.clocks else number(_cell(row, place), m)
+                seconds(cell_at(row, place))
+                if place in self.clocks
+                else number(cell_at(row, place), m)
                 for place, m in zip(self.places, self.marks, strict=True)
             ]
             if None in values:
-                text = _cell(row, self.places[values.index(None)])
-                is_remark = not any(map(is_number, row)) and not text.startswith("#")
+                text = cell_at(row, self.places[values.index(None)])
+                is_words = not any(map(is_number, row)) and not _FORMULA_ERROR.fullmatch(text)
+                is_remark = is_words or letters(row[0]) in _SUMMARIES
                 self.footer = self.footer or (line, text)
                 if is_remark:
                     continue
             self.check_no_footer()
             require(
                 self.places[-1] < len(row)
-                and (len(row) <= self.width or _width(row) <= self.width),
+                and (len(row) <= self.width or width_of(row) <= self.width),
                 f"line {line} has {len(row)} cells where the others have {self.width}",
             )
             parsed.append(values)
@@ -90,7 +90,7 @@ class Table:
 
 
 def _mostly(rows: list[Row], index: int, test: Callable[[str], object]) -> bool:
-    cells = [cell for row in rows if (cell := _cell(row, index))]
+    cells = [cell for row in rows if (cell := cell_at(row, index))]
     return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
 
 
@@ -104,97 +104,99 @@ def _is_clock(cell: str) -> bool:
 
 def _is_numbering(row: Row, below: list[Row]) -> bool:
     """Whether it is the header 0, 1, 2 that pandas gives to unnamed columns."""
-    cells = [cell.strip() for cell in row[not _cell(row, 0) : _width(row)]]
+    cells = [cell.strip() for cell in row[not cell_at(row, 0) : width_of(row)]]
     if cells != [str(index) for index in range(len(cells))]:
         return False
     has_fractions = all(re.search(r"[.,]\d", other[len(row) - 1 :][0]) for other in below if other)
-    return bool(below) and (len(cells) > 2 or not _cell(row, 0) or has_fractions)
+    return bool(below) and (len(cells) > 2 or not cell_at(row, 0) or has_fractions)
+
+
+def _is_words(row: Row, places: list[int]) -> bool:
+    return not any(_is_value(cell_at(row, place)) for place in places[-2:])
+
+
+def _is_damaged(row: Row, above: Sequence[Row], places: list[int]) -> bool:
+    """Whether it is data with a spoilt cell, which must be refused and not taken for a header."""
+    first, *others = (cell_at(row, place) for place in places)
+    if is_number(first):
+        is_under_header = any(width_of(other) > places[-1] for other in above)
+        return is_under_header or any(re.search(r"\d[.,]\d", cell) for cell in row)
+    is_spoilt = _FORMULA_ERROR.fullmatch(first) or re.search(r"\d[.,]\d", first)
+    return bool(is_spoilt and others) and all(map(is_number, others))
+
+
+def _check_units_are_apart(rows: list[Row], others: Iterable[int]) -> None:
+    """A column of "0.5 g", "0.7 g" is a sensor, and must not be passed over as text."""
+    for index in others:
+        found = [re.fullmatch(r"[-+]?[\d.,]+ ?(.+)", cell_at(row, index)) for row in rows]
+        cells = sorted({cell[0] for cell in found if cell and units.is_unit(cell[1])})
+        if len(cells) > 3:
+            raise EsnfaultError(f"{cells[0]!r} is not a number; put the unit in the header")
+
+
+def _check_commas_are_apart(above: Sequence[Row], rows: list[Row], places: list[int]) -> None:
+    """Decimal commas between commas turn each number into two whole ones."""
+    named = width_of(above[-1]) if above else 0
+    is_whole = all(re.fullmatch(r"-?\d+", cell_at(row, place)) for row in rows for place in places)
+    require(
+        not (is_whole and 1 < named < len(places) <= 2 * named),
+        f"its header names {named} columns, but its rows have {len(places)}; if commas mark both "
+        "decimals and columns, save it with semicolons",
+    )
 
 
 def _first_data_row(rows: Sequence[Row], places: list[int], clocks: list[int]) -> int:
     for index, row in enumerate(rows):
-        if _is_blank(row) or _is_comment(row) or len(row) <= places[-1]:
+        if is_blank(row) or _is_comment(row) or len(row) <= places[-1]:
             continue
-        fits = [(_is_clock if p in clocks else _is_value)(_cell(row, p)) for p in places]
+        fits = [(_is_clock if p in clocks else _is_value)(cell_at(row, p)) for p in places]
         is_filled = any(is_number(cell) or cell.strip().lower() == "nan" for cell in row)
-        # A row that starts with a fraction is data even if damaged, and is refused as such.
-        is_damaged = fits[0] and re.search(r"\d[.,]\d", _cell(row, places[0]))
-        if is_filled and (all(fits) or is_damaged):
+        if not all(cell_at(row, place) for place in places):  # "2024,," may be a title
+            is_filled &= not any(_is_words(other, places) for other in rows[index : index + 30])
+        if is_filled and (all(fits) or _is_damaged(row, rows[:index], places)):
             below = [other for other in rows[index + 1 : index + 9] if len(other) == len(row)]
-            is_first = all(_is_blank(above) for above in rows[:index])
+            is_first = all(is_blank(above) for above in rows[:index])
             return index + (is_first and _is_numbering(row, below))
     raise NoSignalError("holds no signal: no row is filled with numbers")
 
 
-def _facts(rows: Sequence[Row], meaning: Callable[..., float | None]) -> float | None:
-    """The rate or speed in lines such as "Sample rate: 25.6 kHz" or "RPM;1500"."""
-    for row in rows:
-        for title, digits, unit in _FACT.findall("\t".join(row)[:1000]):
-            unit = unit.strip("[]()") if units.is_unit(unit) else None
-            is_large = units.quantity(unit) != "time" and (unit or "").lower() != "khz"
-            # No one samples at 25.600 Hz or turns at 1,500 thousandths of a revolution a minute.
-            grouped = is_large and re.fullmatch(r"[1-9]\d?[.,]\d{3}", digits)
-            value = number(re.sub("[.,]", "", digits) if grouped else digits.rstrip(".,"))
-            if value and (found := meaning(title.strip(), value, unit)):
-                return found
-    return None
-
-
-def is_units_row(row: Row) -> bool:
-    cells = [cell.strip() for cell in row if cell.strip()]
-    if cells and letters(cells[0]) in ("unit", "units"):
-        return True
-    known = sum(units.is_unit(cell) or cell[0] in "[(" or cell == "-" for cell in cells)
-    return 2 * known >= len(cells) > 0
-
-
-def _header(above: Sequence[Row], places: list[int]) -> tuple[Row, Row]:
-    """The row of names and the row of units; either may be empty."""
-    rows = [row for row in above if not _is_blank(row)]
-    unit_row: Row = ()
-    for index in reversed(range(max(len(rows) - 8, 0), len(rows))):
-        row = [_cell(rows[index], 0).lstrip("#% "), *rows[index][1:]]
-        cells = [_cell(row, place) for place in places]
-        names_above = any(_width(other) > places[-1] for other in rows[:index])
-        if not unit_row and names_above and is_units_row(row):
-            unit_row = row
-        elif _facts([row], stated_rate) or _facts([row], stated_rpm):
-            continue
-        elif cells[-1] and not any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in cells):
-            return row, unit_row
-        elif len(places) > 2 and 2 * sum(map(bool, cells)) > len(cells) and not cells[-1]:
-            return row, unit_row
-    return (), unit_row
-
-
 def find_table(rows: Sequence[Row]) -> Table:
     """Judge a table by its first rows."""
+    widest = max(map(width_of, rows[-2:]), default=0)
+    require(
+        widest <= MAX_COLUMNS, f"has {widest:,} columns; use a row a sample, a column a channel"
+    )
     numbered = (row for row in reversed(rows) if not _is_comment(row) and any(map(is_number, row)))
     judged = [row for _, row in zip(range(_JUDGED_ROWS), numbered, strict=False)]
     judged = judged[: math.ceil(len(judged) / 2)]  # in a short file, the rest may be header
-    every = range(max(map(_width, judged), default=0))
+    every = range(max(map(width_of, judged), default=0))
     clocks = [index for index in every if _mostly(judged, index, _is_clock)]
     places = [index for index in every if index in clocks or _mostly(judged, index, _is_value)]
+    _check_units_are_apart(judged, set(every) - set(places))
     if places == clocks:
         raise NoSignalError("holds no signal: there is no table of numbers in it")
     start = _first_data_row(rows, places, clocks)
-    header, unit_row = _header(rows[:start], places)
+    header, unit_row = find_header(rows[:start], places)
     body = rows[start:]
+    _check_commas_are_apart(rows[:start], judged, places)
+    is_counted = len(judged) > 1 and cell_at(judged[0], 0).isdecimal() and places[0] == 0
+    if header and len(header) == places[-1] and is_counted:  # R names no column for its row numbers
+        header = ["", *header]
     # A named column that is blank in the judged rows may be filled elsewhere.
     places += [
         index
-        for index in range(_width(header))
+        for index in range(width_of(header))
         if index not in places
-        and _cell(header, index)
+        and cell_at(header, index)
         and _mostly(list(body[:_JUDGED_ROWS]), index, is_number)
     ]
     places.sort()
-    marks = [decimal_mark(_cell(row, place) for row in judged) for place in places]
-    common = next(filter(None, marks), None)
+    marks = [decimal_mark(cell_at(row, place) for row in body[:100]) for place in places]
+    common = max(",.", key=marks.count) if any(marks) else None
     titles = []
     for place in places:
-        name, unit = split_unit(_cell(header, place))
-        unit = units.stated(_cell(unit_row, place)) or unit
+        name, unit = split_unit(cell_at(header, place))
+        unit = units.stated(cell_at(unit_row, place)) or unit
         titles.append(
             ("time", "s") if place in clocks else ("" if name.isdecimal() else name, unit)
         )
@@ -203,9 +205,9 @@ def find_table(rows: Sequence[Row]) -> Table:
         places,
         clocks,
         [mark or common for mark in marks],
-        max(_width(header), sorted(map(len, judged))[len(judged) // 2]),
+        max(width_of(header), sorted(map(len, judged))[len(judged) // 2]),
         header,
         titles,
-        _facts(rows[:start], stated_rate),
-        _facts(rows[:start], stated_rpm),
+        fact_in(rows[:start], stated_rate),
+        fact_in(rows[:start], stated_rpm),
     )

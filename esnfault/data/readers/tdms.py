@@ -1,16 +1,40 @@
 """National Instruments' TDMS."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from nptdms import TdmsChannel, TdmsFile
+from nptdms.log import log_manager
+from nptdms.tdms_segment import TdmsSegmentObject
 
 from esnfault.data.readers import units
 from esnfault.data.readers.arrays import Notes
 from esnfault.data.readers.columns import Column, NoSignalError, check_size
 from esnfault.data.readers.names import split_unit
 from esnfault.errors import require
+
+# It warns that it will read a damaged file in part, which is refused here.
+log_manager.set_level(logging.ERROR)
+
+
+class _MappedChunk(TdmsSegmentObject):
+    __slots__ = ()
+
+    def read_values(self, file: BinaryIO, number_values: int, endianness: str) -> np.ndarray:
+        dtype = np.dtype(self.data_type.nptype).newbyteorder(endianness)
+        return np.memmap(file, dtype, "r", file.tell(), (number_values,))
+
+
+def _map_long_chunks(file: TdmsFile, frames: int) -> None:
+    """npTDMS reads all of a chunk to give a part of it, and one chunk can be the whole channel."""
+    for segment in file._reader._segments:
+        for chunk in segment.ordered_objects:
+            is_long = type(chunk) is TdmsSegmentObject and chunk.number_values > frames
+            if is_long and chunk.data_type.nptype is not None:
+                chunk.__class__ = _MappedChunk
 
 
 def _is_spectrum(channel: TdmsChannel) -> bool:
@@ -45,7 +69,12 @@ def _column(channel: TdmsChannel, notes: Notes, values: np.ndarray) -> Column:
 
 def blocks(path: Path, frames: int | None) -> Iterator[list[Column]]:
     with path.open("rb") as stream:
-        file = TdmsFile.open(stream)
+        if frames:
+            file = TdmsFile.open(stream)
+            _map_long_chunks(file, frames)
+        else:
+            check_size(path.stat().st_size // 8)
+            file = TdmsFile.read(stream)
         status = file.file_status
         require(
             not status.incomplete_final_segment and not status.channel_statuses,
@@ -58,6 +87,5 @@ def blocks(path: Path, frames: int | None) -> Iterator[list[Column]]:
             raise NoSignalError(f"holds {'a spectrum, and ' * is_spectrum}no time signal")
         longest, notes = max(map(len, channels)), _notes(file)
         frames = frames or longest
-        check_size(sum(min(frames, len(channel)) for channel in channels))
         for start in range(0, longest, frames):
             yield [_column(c, notes, c[start : start + frames]) for c in channels]

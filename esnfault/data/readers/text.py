@@ -1,6 +1,7 @@
 """Text files: their encoding, and how their lines divide into cells."""
 
 import csv
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from charset_normalizer import from_bytes
 from esnfault.data.readers.cells import is_number
 from esnfault.errors import EsnfaultError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # the first that fits; Windows-1252 fits nearly anything
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
 
 
@@ -20,11 +21,14 @@ def open_text(path: Path, sample_bytes: int = 2**13) -> TextIO:
     with path.open("rb") as file:
         sample = file.read(sample_bytes) + file.readline(sample_bytes)
         sample += file.read(len(sample) % 2)
-    found = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1, language_threshold=1).best()
+    # No threshold: to a judge of prose, a table of numbers and symbols looks like noise.
+    fits = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, language_threshold=1)
+    found = next(
+        (name for name in _ENCODINGS for fit in fits if name in fit.could_be_from_charset), None
+    )
     if found is None:
         raise EsnfaultError("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    encoding = "utf_8_sig" if found.encoding == "utf_8" else found.encoding
-    return path.open(encoding=encoding, errors="replace")
+    return path.open(encoding=found.replace("utf_8", "utf_8_sig"), errors="replace")
 
 
 def split(line: str, delimiter: str | None) -> list[str]:

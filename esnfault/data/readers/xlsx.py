@@ -15,8 +15,17 @@ from esnfault.errors import require
 from esnfault.limits import MAX_WORKBOOK_BYTES
 
 
-def sheets(path: Path) -> Iterator[tuple[str, list[list[Any]]]]:
-    """The name and the rows of each visible sheet."""
+def _rows(book: CalamineWorkbook, name: str, fill_merged: bool) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=fill_merged)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if fill_merged else ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
+
+
+def sheets(path: Path, fill_merged: bool = False) -> Iterator[tuple[str, list[list[Any]]]]:
+    """The name and rows of each visible sheet. A cell merged down may be repeated in its rows."""
     with zipfile.ZipFile(path) as archive:
         size = sum(item.file_size for item in archive.infolist())
     require(size <= MAX_WORKBOOK_BYTES, f"unpacks to over {MAX_WORKBOOK_BYTES:,} bytes; use CSV")
@@ -24,7 +33,7 @@ def sheets(path: Path) -> Iterator[tuple[str, list[list[Any]]]]:
         book = CalamineWorkbook.from_filelike(file)
     for sheet in book.sheets_metadata:
         if sheet.visible == SheetVisibleEnum.Visible:
-            yield sheet.name, book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            yield sheet.name, _rows(book, sheet.name, fill_merged)
 
 
 def as_text(row: list[Any]) -> list[str]:
