@@ -170,6 +170,7 @@ def test_a_diverged_fit_is_an_error_and_leaves_no_model(validation):
         (lambda: DBN(momentum=1), "momentum"),
         (lambda: CNN(n_fft=100), "multiple of 8"),
         (lambda: Recurrent("rnn"), "cell"),
+        (lambda: CNN().load_state_dict({"sizes": torch.tensor([10**9, 5590, 2])}), "channels"),
         (lambda: WDCNN().for_refit(), "call fit first"),
         (lambda: WDCNN().fit(torch.ones(4, 1, 64)), "class number"),
         (lambda: WDCNN().fit(torch.ones(1, 1, 64), [0]), "at least 2"),

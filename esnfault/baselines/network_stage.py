@@ -11,10 +11,10 @@ from esnfault import checks
 from esnfault.baselines.job import SMALLEST_BATCH, Job
 from esnfault.errors import require
 from esnfault.functional.calibration import fit_sharpness
+from esnfault.limits import MAX_CHANNELS, MAX_CLASSES
 from esnfault.nn.signals import Batch, Signals
 from esnfault.nn.stage import Stage, Training
 
-MAX_CLASSES = 10_000
 MAX_DROPOUT = 0.95
 # A best epoch within this last share of a fit suggests that more epochs would have helped.
 LATE_SHARE = 0.1
@@ -160,8 +160,10 @@ class NetworkStage(Stage):
         }
 
     def _drawn(self, sizes: list[int]) -> nn.Module:
-        *shape, classes = sizes
-        classes = checks.whole("the number of classes", classes, 1, MAX_CLASSES)
+        *shape, classes = (checks.whole("each size of an item", size) for size in sizes)
+        checks.whole("the number of classes", classes, 1, MAX_CLASSES)
+        if self.reads_signals or len(shape) > 1:
+            checks.whole("the number of channels", shape[0], 1, MAX_CHANNELS)
         # Torch's layers draw their first weights from the global generator.
         with torch.random.fork_rng(devices=[]):
             torch.set_rng_state(self.generator(self.seed).get_state())

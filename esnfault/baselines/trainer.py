@@ -143,11 +143,11 @@ def _logger(choice: Any, folder: Path | None) -> Logger | bool:
 
 
 def _trainer(options: dict[str, Any], folder: Path | None, epochs: int) -> Trainer:
-    quiet = {"enable_progress_bar": False, "enable_model_summary": False}
+    quiet: dict[str, Any] = {"enable_progress_bar": False, "enable_model_summary": False}
     # Lightning would take a one-task Slurm job, such as one of a sweep, for its own cluster.
     local = {"plugins": [LightningEnvironment()]} if launched_processes() == 1 else {}
     try:
-        ours = {
+        ours: dict[str, Any] = {
             # Lightning picks DDP for several devices, and on one DDP would only open a port.
             "strategy": "auto" if local else "ddp",
             "logger": _logger(options.get("logger", "csv"), folder),
@@ -156,7 +156,7 @@ def _trainer(options: dict[str, Any], folder: Path | None, epochs: int) -> Train
             "use_distributed_sampler": False,
             "default_root_dir": folder,
         }
-        return Trainer(**(quiet | local | options | ours))
+        return Trainer(**{**quiet, **local, **options, **ours})
     except EsnfaultError:
         raise
     except (MisconfigurationException, ValueError, TypeError, ImportError, RuntimeError) as error:

@@ -7,10 +7,9 @@ from torch import Tensor
 
 from esnfault import checks
 from esnfault.functional.segments import per_item
+from esnfault.limits import MAX_WINDOW
 from esnfault.nn.signals import Signals
 from esnfault.nn.stage import Stage, Training
-
-MAX_LENGTH = 2**24
 
 
 class FixedLength(Stage):
@@ -29,7 +28,7 @@ class FixedLength(Stage):
     def __init__(self, length: int | str = "auto") -> None:
         super().__init__()
         if length != "auto":
-            length = checks.whole("length (unless auto)", length, 1, MAX_LENGTH)
+            length = checks.whole("length (unless auto)", length, 1, MAX_WINDOW)
         self.length = length
         self.register_fitted("fitted_length")
 
@@ -43,7 +42,7 @@ class FixedLength(Stage):
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         self.require_fitted(self.fitted_length)
-        length = checks.whole("the fitted length", int(self.fitted_length), 1, MAX_LENGTH)
+        length = checks.whole("the fitted length", int(self.fitted_length), 1, MAX_WINDOW)
         if lengths is None:
             lengths = torch.tensor([x.shape[-1]])
         if (lengths == length).all():
