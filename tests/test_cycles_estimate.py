@@ -175,3 +175,19 @@ def test_finds_the_speed_of_a_petrol_engine_from_its_sound(measured):
         samples, rate = soundfile.read(measured / "si_engine" / row["path"])
         lengths = np.diff(estimate_marks(samples, rate))
         assert lengths == pytest.approx(120 * rate / float(row["rpm"]), rel=0.025)
+
+
+def test_a_fault_that_starts_halfway_keeps_the_cycles():
+    made = list(simulate("three_cylinder", cycles=15, recordings=1))
+    joined = np.hstack([made[0].samples, made[-1].samples])
+    marks = estimate_marks(joined, made[0].sample_rate)
+    assert len(marks) >= 29
+    assert np.diff(marks) == pytest.approx(4000, rel=0.015)
+
+
+@pytest.mark.parametrize("start", [3.3, 6.1, 9.7])
+def test_a_dropout_is_bridged(steady, start):
+    samples, period = steady
+    broken = samples[:, : int(14 * period)].copy()
+    broken[:, int(start * period) : int((start + 1.5) * period)] = 0
+    assert np.diff(estimate_marks(broken, RATE)) == pytest.approx(period, rel=0.01)

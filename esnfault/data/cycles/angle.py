@@ -59,8 +59,10 @@ def to_crank_angle(samples: np.ndarray, marks: np.ndarray, points: int) -> np.nd
 def _interpolate(samples: np.ndarray, positions: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
     reach = int(ZERO_CROSSINGS / cutoffs.min()) + 1
     first = positions.astype(np.intp) - reach + 1
-    distances = np.arange(2 * reach, dtype=np.float32) - np.float32(positions - first)[:, None]
-    places = np.abs(distances) * np.float32(cutoffs * TABLE_STEPS)[:, None] + 0.5
+    distances = (
+        np.arange(2 * reach, dtype=np.float32) - (positions - first).astype(np.float32)[:, None]
+    )
+    places = np.abs(distances) * (cutoffs * TABLE_STEPS).astype(np.float32)[:, None] + 0.5
     weights = _kernel_table().take(places.astype(np.intp), mode="clip").astype(samples.dtype)
     neighbours = sliding_window_view(samples, 2 * reach, axis=1)[:, first]
     return np.einsum("cpt,pt->cp", neighbours, weights) / weights.sum(1)

@@ -14,7 +14,7 @@ LEAST_MODULATION = 0.01  # a steady tone's envelopes vary less than this
 def band_envelopes(samples: np.ndarray, hop: int) -> np.ndarray:
     """(channels, time) samples to (time // hop, bands) compressed powers of analytic signals.
 
-    Each band's mean is about 1. Frame k stands for sample k * hop.
+    Each band's mean is 1, and so is its value in a dropout. Frame k stands for sample k * hop.
     """
     from scipy import fft
 
@@ -25,6 +25,7 @@ def band_envelopes(samples: np.ndarray, hop: int) -> np.ndarray:
     for row in live[:: -(-len(live) // MAX_CHANNELS) or 1]:
         centred = samples[row] - samples[row].mean(dtype=np.float64)
         spectrum = fft.rfft(np.float32(centred / np.abs(centred).max()), padded_frames * hop)
+        is_dropout = _dropouts(samples[row], hop)
         floor = SILENT_BAND * np.vdot(spectrum, spectrum).real
         edges = (np.array(BAND_EDGES) * (len(spectrum) - 1)).astype(int)
         for low, high in itertools.pairwise(edges):
@@ -32,8 +33,16 @@ def band_envelopes(samples: np.ndarray, hop: int) -> np.ndarray:
             analytic = fft.ifft(spectrum[low:high], padded_frames * per_frame, norm="forward")
             power = (analytic.real**2 + analytic.imag**2).reshape(-1, per_frame).mean(1)
             envelope = (power[:frames] + floor) ** COMPRESSION
-            bands.append(envelope / envelope.mean())
+            bands.append(np.where(is_dropout, 1, envelope / envelope[~is_dropout].mean()))
     return np.stack(bands, 1) if bands else np.empty((frames, 0), np.float32)
+
+
+def _dropouts(values: np.ndarray, hop: int) -> np.ndarray:
+    """The frames in which the signal stands still, unless that is its habit."""
+    frames = len(values) // hop
+    moves = np.diff(values[: frames * hop], prepend=values[0]).reshape(frames, hop).any(1)
+    is_still = np.convolve(moves, np.ones(5), "same") == 0
+    return is_still & (is_still.mean() < 0.5)
 
 
 class Envelopes:
@@ -53,7 +62,7 @@ class Envelopes:
         whole = inside.astype(np.intp).clip(max=self.frames - 1)
         below = self._sums[whole]
         sums = below + (self._sums[whole + 1] - below) * (inside - whole)[..., None]
-        return np.float32(np.diff(sums, axis=-2) / np.diff(inside).clip(1e-9)[..., None])
+        return (np.diff(sums, axis=-2) / np.diff(inside).clip(1e-9)[..., None]).astype(np.float32)
 
     def patterns(self, edges: np.ndarray) -> np.ndarray:
         """Like `between`, less each band's mean, and scaled so that dot products correlate."""

@@ -5,7 +5,7 @@ import numpy as np
 from esnfault import checks
 from esnfault.data.cycles.envelopes import Envelopes, band_envelopes
 from esnfault.data.cycles.period import MIN_CYCLES, find_repeat, repeating_lags
-from esnfault.data.cycles.speed import position_at, revolutions_per_cycle
+from esnfault.data.cycles.speed import cycle_samples, position_at
 from esnfault.data.cycles.tracking import MAX_COASTING, follow, patterns_around
 from esnfault.errors import require
 
@@ -14,6 +14,7 @@ PERIOD_RANGE = (128, 32_768)  # samples, when the rate is unknown
 FRAMES_IN_SHORTEST = 32
 HINT_TOLERANCE = 1.3
 FRAMES_IN_HINTED = 192
+MIN_UNAIDED_CYCLES = 4  # fewer repeats, with no speed to go by, may well be firings
 SURVEY_CYCLES = 60  # each way, which is enough to tell a cycle from its parts and multiples
 LEAD = 0.04  # of a cycle, from a mark to the loudest event
 STOPPED = 0.2  # of the running engine's amplitude
@@ -33,7 +34,7 @@ def estimate_marks(
 
     A cycle is the shortest stretch after which the whole pattern repeats. It starts just
     before its loudest event. Raises `EsnfaultError` if there is no clear period, which
-    takes at least three cycles.
+    takes five cycles, or three with a hint.
 
     Args:
         rpm_hint: the speed to within 30%, which needs `sample_rate`.
@@ -70,11 +71,12 @@ def estimate_marks(
     if abs(np.diff(seed).mean() / np.diff(survey).mean() - 1) > 0.05:
         marks = follow(envelopes, seed)
     require(len(marks) >= MIN_CYCLES, NO_PERIOD)
-    lengths = np.diff(marks) * hop
+    cycle = float(np.median(np.diff(seed))) * hop
+    require(expected or len(marks) > MIN_UNAIDED_CYCLES, NO_PERIOD)
     require(
-        not expected or (lengths.min() <= longest and lengths.max() >= shortest),
-        f"the signal repeats every {np.median(lengths):.0f} samples, but its speed would make a "
-        f"cycle {expected or 0:.0f}: check the rpm and data.strokes",
+        not expected or shortest <= cycle <= longest,
+        f"the signal repeats every {cycle:.0f} samples, but its speed would make a cycle "
+        f"{expected or 0:.0f}: check the rpm and data.strokes",
     )
     return _cut(samples, marks * hop, _start_phase(envelopes, marks), known)
 
@@ -83,10 +85,9 @@ def _period_range(
     sample_rate: float | None, strokes: int, rpm: float | None
 ) -> tuple[float, float, float | None]:
     """The shortest, the longest and the expected cycle, in samples."""
-    revolutions = revolutions_per_cycle(strokes)
     if sample_rate is None:
         return *PERIOD_RANGE, None
-    at_one_rpm = 60 * revolutions * checks.positive("the sample rate", sample_rate)
+    at_one_rpm = cycle_samples(1, checks.positive("the sample rate", sample_rate), strokes)
     expected = None if rpm is None else at_one_rpm / checks.positive("rpm", rpm)
     return max(at_one_rpm / RPM_RANGE[1], 32), at_one_rpm / RPM_RANGE[0], expected
 

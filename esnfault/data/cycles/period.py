@@ -78,10 +78,14 @@ def repeating_lags(envelopes: Envelopes, marks: np.ndarray, longest: float) -> n
     values = envelopes.between(position_at(marks, phases))
     reach = int(max(min(longest * points, 0.6 * len(values)), 1.1 * points))
     correlation, noise = _autocorrelation(values, reach)
-    lags, heights = _peaks(correlation[: reach + 3])
-    best = float(heights.max())
+    # A dropout spoils more pairs of points at some lags than at others.
+    is_heard = (np.abs(values - 1) > 1e-4).any(1)
+    pairs = np.fft.irfft(np.abs(np.fft.rfft(is_heard, 2 * len(values))) ** 2)[: len(values)]
+    heard = pairs / max(pairs[0], 1) / (1 - np.arange(len(values)) / len(values))
+    lags, heights = _peaks((correlation / heard.clip(0.5))[: reach + 3])
+    best = min(float(heights.max()), 1)
     unexplained = max(1 - best, 0.02)
-    doubt = 4 * noise[heights.argmax() + 1] * unexplained + 0.15 * min(best, unexplained)
+    doubt = 1.5 * noise[heights.argmax() + 1] * unexplained + 0.15 * min(best, unexplained)
     return lags[heights >= max(best - doubt, 0)] / points
 
 

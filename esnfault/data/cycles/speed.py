@@ -10,9 +10,13 @@ def revolutions_per_cycle(strokes: int) -> int:
     return int(strokes) // 2
 
 
+def cycle_samples(rpm: float, sample_rate: float, strokes: int = 4) -> float:
+    return 60 * revolutions_per_cycle(strokes) * sample_rate / rpm
+
+
 def cycle_rpm(marks: np.ndarray, sample_rate: float, strokes: int = 4) -> np.ndarray:
     """The mean speed of each cycle, in r/min."""
-    return 60 * revolutions_per_cycle(strokes) * sample_rate / np.diff(marks)
+    return cycle_samples(1, sample_rate, strokes) / np.diff(marks)
 
 
 def position_at(marks: np.ndarray, phase: np.ndarray) -> np.ndarray:
