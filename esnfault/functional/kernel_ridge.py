@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from esnfault.functional.least_squares import ROWS_PER_CHUNK
 
 # How far above the data's plane the sphere's centre sits, in units of the data's radius.
-HEIGHT = 2.0
+HEIGHT = 4.0
 # Added to the landmarks' kernel, so that copies among them do no harm.
 JITTER = 1e-4
 
@@ -32,7 +32,7 @@ def gaussian(squared_distances: Tensor, gamma: float) -> Tensor:
 
 
 def shifted_cholesky(matrices: Tensor, shift: float | Tensor) -> Tensor:
-    """The float64 lower factor of each matrix with `shift` added to its diagonal."""
+    """The float64 lower factor of each matrix with `shift`, or its own one, on its diagonal."""
     shifted = matrices.to(torch.float64, copy=True)
     shifted.diagonal(dim1=-2, dim2=-1).add_(shift)
     return torch.linalg.cholesky(shifted)
@@ -65,16 +65,21 @@ class Basis:
             products += features @ wanted
         return gram, products
 
-    def solve(
-        self, gram: Tensor, products: Tensor, ridge: float, points: Tensor, targets: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The kernel's (views, landmarks, outputs) coefficients, and leave-one-out predictions.
+    def coefficients(self, weights: Tensor) -> Tensor:
+        """Weights on the features to weights on the kernel, which are cheaper to predict with."""
+        return torch.linalg.solve_triangular(self.factor.mT, weights, upper=True)
 
-        Those are for `points`, which must be among the ones whose moments are given.
-        """
-        factor = shifted_cholesky(gram, ridge)
-        weights = torch.cholesky_solve(products.double(), factor)
-        features = self.features(points).double()
-        leverages = torch.linalg.solve_triangular(factor, features, upper=False).square_().sum(1)
-        held_out = targets - (targets - features.mT @ weights) / (1 - leverages[..., None])
-        return torch.linalg.solve_triangular(self.factor.mT, weights, upper=True), held_out
+
+def ridge_weights(gram: Tensor, products: Tensor, ridge: Tensor) -> Tensor:
+    """(views, landmarks, outputs), from `Basis.moments` and a (views, 1) ridge."""
+    return torch.cholesky_solve(products, shifted_cholesky(gram, ridge))
+
+
+def leave_one_out(
+    gram: Tensor, products: Tensor, ridge: Tensor, features: Tensor, targets: Tensor
+) -> Tensor:
+    """(views, n, outputs) predictions, each without its own example, which the moments include."""
+    factor = shifted_cholesky(gram, ridge)
+    fitted = features.mT @ torch.cholesky_solve(products, factor).to(features)
+    whitened = torch.linalg.solve_triangular(factor.to(features), features, upper=False)
+    return targets - (targets - fitted) / (1 - whitened.square_().sum(1)[..., None])

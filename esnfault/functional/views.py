@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from esnfault.errors import require
 from esnfault.functional.segments import without_padding
@@ -20,6 +21,7 @@ SPECTRUM_SIZES = (256, 1024)
 LINE_SIZE, LINE_BANDS = 4096, 256
 ENVELOPES, ENVELOPE_SIZE, ENVELOPE_BANDS = 4, 128, 32
 TEXTURE_BANDS = 16
+LAGS = 12
 
 
 @lru_cache(maxsize=16)
@@ -96,6 +98,22 @@ def line_blocks(frames: Frames) -> list[Tensor]:
     return [frames.lines, (rhythms + FLOOR).log()]
 
 
+def _triple_correlations(frames: Frames) -> Tensor:
+    """Means of d(t) d(t + i) d(t + j) for the normalised slope d: a smoothed bispectrum, in lags."""
+    lengths = frames.x.new_tensor(frames.lengths).view(-1, 1, 1) - 1
+    slope = frames.x.diff()
+    slope = slope * (torch.arange(slope.shape[-1], device=slope.device) < lengths)
+    slope = slope * (slope.square().sum(-1, keepdim=True) / lengths + FLOOR).rsqrt()
+    delayed = F.pad(slope, (0, LAGS - 1)).unfold(-1, slope.shape[-1], 1).contiguous()
+    return _upper((delayed * (slope / lengths)[:, :, None]) @ delayed.mT, 0)
+
+
+def _upper(matrices: Tensor, offset: int) -> Tensor:
+    size = matrices.shape[-1]
+    rows, columns = torch.triu_indices(size, size, offset, device=matrices.device)
+    return matrices[..., rows, columns]
+
+
 def texture_blocks(frames: Frames) -> list[Tensor]:
     """How impulsive each band is, and which bands rise and fall together, at any level or speed."""
     bands = _pooled(frames.powers, TEXTURE_BANDS)
@@ -107,9 +125,8 @@ def texture_blocks(frames: Frames) -> list[Tensor]:
     covariance = (centred.mT * frames.weights) @ centred
     # The constant keeps the rounding in a steady band from passing for a correlation.
     scale = (covariance.diagonal(dim1=-2, dim2=-1)[..., None] + 1e-6).rsqrt()
-    correlation = covariance * scale * scale.mT
-    rows, columns = torch.triu_indices(TEXTURE_BANDS, TEXTURE_BANDS, 1, device=bands.device)
     return [
         torch.cat([frames.average(relative.log()), moments], -1),
-        correlation[..., rows, columns],
+        _upper(covariance * scale * scale.mT, 1),
+        _triple_correlations(frames),
     ]

@@ -1,5 +1,6 @@
 """A committee of kernel ridge regressions, one for each view, with calibrated logits."""
 
+from functools import reduce
 from typing import Any, Self
 
 import torch
@@ -7,13 +8,26 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esnfault import checks
-from esnfault.functional.calibration import balanced_order, class_shares, fit_sharpness
-from esnfault.functional.kernel_ridge import Basis, distances, gaussian, on_sphere
+from esnfault.functional.calibration import (
+    balanced_order,
+    class_shares,
+    fit_sharpness,
+    recording_folds,
+)
+from esnfault.functional.kernel_ridge import (
+    Basis,
+    distances,
+    gaussian,
+    leave_one_out,
+    on_sphere,
+    ridge_weights,
+)
 from esnfault.nn.readout import one_hot
 from esnfault.nn.stage import Stage, Training
 
 MAX_LANDMARKS = 8192
-MIN_RIDGE = 1e-4
+MIN_RIDGE = 1e-3
+RIDGES = (0.003, 0.02, 0.15)
 # Votes are weighed and calibrated on at most this many held-out examples.
 HELD_OUT = 2048
 # Once the landmarks have doubled, only a new class adds more, this many.
@@ -21,6 +35,8 @@ LANDMARKS_PER_NEW_CLASS = 32
 # Errors and squared distances much smaller than these are all equally good.
 SMALL_ERROR = 0.03
 SMALL_DISTANCE = 0.05
+# A rare class's scores are raised by the root of its rarity, up to this rarity.
+MAX_RARITY = 64
 
 
 class KernelReadout(Stage):
@@ -29,12 +45,12 @@ class KernelReadout(Stage):
     Each view has its own Gaussian-kernel ridge regression on one-hot labels. Its vote counts
     by 1 / error^2, and by (usual / distance)^caution where an example lies further from the
     nearest landmark than is usual there. Errors, usual distances and the scale of the logits come
-    from leave-one-out predictions.
+    from held-out predictions: by group where there are groups, else leave-one-out.
 
     Args:
         landmarks: up to this many examples the regression is exact; beyond, it has this rank.
         gamma: the kernel is exp(-gamma distance^2), on views scaled to a mean square length of 1.
-        kernel_ridge: added to the kernel's diagonal.
+        kernel_ridge: added to the kernel's diagonal; `auto` lets each view choose by its error.
         caution: how fast a view loses its vote on unfamiliar examples. 0 turns that off.
     """
 
@@ -45,6 +61,9 @@ class KernelReadout(Stage):
     coefficients: Tensor
     usual_distances: Tensor
     vote_weights: Tensor
+    class_gains: Tensor
+    counts: Tensor
+    ridges: Tensor
     gram: Tensor
     products: Tensor
     held_scores: Tensor
@@ -56,14 +75,18 @@ class KernelReadout(Stage):
         self,
         landmarks: int = 1024,
         gamma: float = 0.25,
-        kernel_ridge: float = 0.005,
+        kernel_ridge: float | str = "auto",
         caution: float = 4.0,
         seed: int = 0,
     ) -> None:
         super().__init__()
         self.landmarks = checks.whole("landmarks", landmarks, 2, MAX_LANDMARKS)
         self.gamma = checks.positive("gamma", gamma, 100)
-        self.kernel_ridge = checks.number("kernel_ridge", kernel_ridge, MIN_RIDGE)
+        self.kernel_ridge = (
+            kernel_ridge
+            if kernel_ridge == "auto"
+            else checks.number("kernel_ridge (unless auto)", kernel_ridge, MIN_RIDGE)
+        )
         self.caution = checks.number("caution", caution, 0, 8)
         self.seed = checks.whole("seed", seed, 0)
         self.register_fitted(*KernelReadout.__annotations__)
@@ -84,15 +107,19 @@ class KernelReadout(Stage):
         self.gram, self.products, self.held_scores = x.new_empty(3, count, 0, 0)
         self.held_distances = x.new_empty(count, 0)
         self.held_neighbours = self.held_distances.long()
-        self.point_labels = self.held_labels = x.new_empty(0, dtype=torch.long)
-        return self._learn(x, targets)
+        self.counts = self.point_labels = self.held_labels = x.new_empty(0, dtype=torch.long)
+        training = training or Training()
+        folds = recording_folds(targets.argmax(1), training.groups, training.conditions)
+        ridges = RIDGES if self.kernel_ridge == "auto" else (self.kernel_ridge,)
+        return self._learn(x, targets, folds, x.new_tensor(ridges).expand(count, -1))
 
     @torch.no_grad()
     def partial_fit(self, x: Tensor, labels: Tensor) -> Self:
         """Add examples, also of classes numbered beyond those seen, without the earlier data."""
         if not self.centre.numel():
             return self.fit(x, labels)
-        return self._learn(x, one_hot(labels, x, self.products.shape[2]))
+        targets = one_hot(labels, x, self.products.shape[2])
+        return self._learn(x, targets, recording_folds(targets.argmax(1), None, None), self.ridges)
 
     def forward(self, x: Tensor) -> Tensor:
         self.require_fitted(self.centre)
@@ -103,6 +130,7 @@ class KernelReadout(Stage):
         weights = self.vote_weights[:, 0]
         return {
             "landmarks": len(self.point_labels),
+            "kernel_ridges": self.ridges[:, 0].tolist(),
             "view_weights": (weights / weights.sum()).tolist(),
         }
 
@@ -112,31 +140,49 @@ class KernelReadout(Stage):
     def _vote(self, scores: Tensor, nearest: Tensor, neighbours: Tensor) -> Tensor:
         familiarity = self.usual_distances.gather(1, neighbours) / (nearest + SMALL_DISTANCE)
         weights = familiarity.clamp_max(1).pow(self.caution) * self.vote_weights
-        return (scores * weights[..., None]).sum(0)
+        return (scores * weights[..., None]).sum(0) * self.class_gains
 
-    def _learn(self, x: Tensor, targets: Tensor) -> Self:
+    def _learn(self, x: Tensor, targets: Tensor, folds: Tensor, ridges: Tensor) -> Self:
+        """Take in examples. Each view keeps the best of its row of `ridges`."""
         generator, labels = self.generator(self.seed), targets.argmax(1)
         order = balanced_order(labels, generator).to(x.device)
         points, targets = self._placed(x), targets.to(x)
         chosen, before = self._choose_landmarks(order, labels), len(self.point_labels)
         self.points = torch.cat([self.points, points[:, chosen]], 1)
         self.point_labels = torch.cat([self.point_labels, labels[chosen]])
+        self.counts = F.pad(self.counts, (0, targets.shape[1] - len(self.counts)))
+        self.counts += labels.bincount(minlength=len(self.counts))
 
         basis = Basis(self.points, self.gamma)
-        gram, products = basis.moments(points, targets)
+        parts = {
+            fold: basis.moments(points[:, folds == fold], targets[folds == fold])
+            for fold in folds.unique().tolist()
+        }
+        gram, products = (reduce(torch.add, each) for each in zip(*parts.values(), strict=True))
         # Earlier examples count as zero in the appended features, which is exact for landmarks.
         gram[:, :before, :before] += self.gram
         products[:, :before, : self.products.shape[2]] += self.products
         self.gram, self.products = gram.to(x), products.to(x)
+
         held = order[:HELD_OUT]
-        coefficients, scores = basis.solve(
-            gram, products, self.kernel_ridge, points[:, held], targets[held]
+        features, wanted = basis.features(points[:, held]), targets[held]
+        trials = torch.stack(
+            [leave_one_out(gram, products, ridge, features, wanted) for ridge in ridges.split(1, 1)]
         )
-        self.coefficients = coefficients.to(x).contiguous()
+        best = _errors(trials, labels[held]).argmin(0, keepdim=True)
+        self.ridges = ridges.gather(1, best.T)
+        scores = trials.take_along_dim(best[..., None, None], 0)[0]
+        for fold in parts.keys() - {-1}:
+            others = gram - parts[fold][0], products - parts[fold][1]
+            rows = folds[held] == fold
+            scores[:, rows] = features.mT[:, rows] @ ridge_weights(*others, self.ridges).to(x)
+        weights = ridge_weights(gram, products, self.ridges)
+        self.coefficients = basis.coefficients(weights).to(x).contiguous()
 
         apart = distances(points[:, held], self.points)
-        apart[:, :, before:].masked_fill_(held[:, None] == chosen, apart.max())
-        self._remember(scores.to(x), *apart.min(2), labels[held], generator)
+        company = torch.where(folds < 0, -1 - torch.arange(len(x), device=x.device), folds)
+        apart[:, :, before:].masked_fill_(company[held, None] == company[chosen], apart.max())
+        self._remember(scores, *apart.min(2), labels[held], generator)
         self._calibrate()
         return self
 
@@ -169,16 +215,22 @@ class KernelReadout(Stage):
 
     def _calibrate(self) -> None:
         scores, labels = self.held_scores, self.held_labels
-        classes = scores.shape[2]
-        targets = F.one_hot(labels, classes).to(scores)
+        targets = F.one_hot(labels, scores.shape[2]).to(scores)
         spacing = self.held_distances @ targets / targets.sum(0).clamp_min(1)
         self.usual_distances = spacing[:, self.point_labels] + SMALL_DISTANCE
-        errors = (scores - targets).square().sum(2) @ class_shares(labels).to(scores)
-        weights = (errors * classes / max(classes - 1, 1) + SMALL_ERROR)[:, None] ** -2
+        weights = (_errors(scores, labels) + SMALL_ERROR)[:, None] ** -2
         self.vote_weights = weights / weights.sum()
+        self.class_gains = (self.counts.max() / self.counts).clamp_max(MAX_RARITY).sqrt().to(scores)
         votes = self._vote(scores, self.held_distances, self.held_neighbours)
         self.vote_weights *= fit_sharpness(votes, labels)
 
 
 def _by_view(x: Tensor) -> Tensor:
     return x.transpose(0, 1) if x.ndim == 3 else x.flatten(1)[None]
+
+
+def _errors(scores: Tensor, labels: Tensor) -> Tensor:
+    """The class-balanced squared error of (..., n, classes) scores, where a blind guess has 1."""
+    classes = scores.shape[-1]
+    squares = (scores - F.one_hot(labels, classes)).square().sum(-1)
+    return squares @ class_shares(labels).to(scores) * classes / max(classes - 1, 1)
