@@ -85,7 +85,7 @@ def test_encodings(saved, encoding):
     assert_clean(read(saved(FORMS["semicolons"], encoding)))
 
 
-@pytest.mark.parametrize("above", ["", "0,1,2\n", "Rig 4\n"])
+@pytest.mark.parametrize("above", ["", "0,1,2\n", "1,2,3\n", "Rig 4\n"])
 def test_no_header(saved, above):
     recording = read(saved(above + joined(ROWS)))
     np.testing.assert_array_equal(recording.samples, X)

@@ -10,6 +10,7 @@ from esnfault.data.readers.columns import HEAD
 def tidy(rate: float, tolerance: float = 1e-5) -> float:
     """The round rate that this one was rounded from, if there is one within the tolerance."""
     usual = (float(f"{rate:.2g}"), 2.0 ** round(math.log2(rate)), float(f"{rate:.3g}"), round(rate))
+    rate = float(f"{rate:.12g}")
     return float(next((near for near in usual if abs(near - rate) <= tolerance * rate), rate))
 
 

@@ -37,7 +37,7 @@ class Column:
 
     @property
     def full_name(self) -> str:
-        return f"{self.parent}/{self.name}" if self.parent else self.name
+        return f"{self.parent}/{self.name}" if self.parent and self.name else self.name
 
 
 def check_size(values: int) -> None:

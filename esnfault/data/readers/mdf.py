@@ -1,10 +1,10 @@
 """ASAM's Measurement Data Format."""
 
 import gc
+import io
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from asammdf import MDF
@@ -16,7 +16,7 @@ from esnfault.data.readers.columns import Column, check_complete, check_size
 _TIME = 1  # what a master channel counts; others are angle, distance and index
 
 
-def _open(stream: BinaryIO) -> MDF:
+def _open(stream: io.BufferedReader) -> MDF:
     """What asammdf leaves half built of a damaged file prints a traceback when it is collected."""
     hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
     try:

@@ -48,7 +48,7 @@ def _rises(values: np.ndarray) -> bool:
     if values.size < 32:
         return bool(steps[0] > 0 and np.ptp(steps) < 0.1 * steps[0])
     forward = np.count_nonzero(steps > 0)
-    return forward >= 3 and np.count_nonzero(~(steps >= 0)) <= forward // 1000
+    return bool(forward >= 3 and np.count_nonzero(~(steps >= 0)) <= forward // 1000)
 
 
 def _is_pulse_train(values: np.ndarray) -> bool:
@@ -61,7 +61,8 @@ def _is_pulse_train(values: np.ndarray) -> bool:
     if np.mean(level[on] > 0.85) < 0.7 or np.mean(level[~on] < 0.15) < 0.7:
         return False
     periods = np.diff(np.flatnonzero(on[1:] & ~on[:-1]))
-    return periods.size >= 2 and np.mean(np.abs(np.diff(periods)) <= periods[1:] / 4 + 1) >= 0.75
+    is_regular = np.abs(np.diff(periods)) <= periods[1:] / 4 + 1
+    return bool(is_regular.size and is_regular.mean() >= 0.75)
 
 
 def _role_by_name(column: Column, head: np.ndarray, measures: str | None) -> Role | None:

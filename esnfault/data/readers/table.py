@@ -103,12 +103,12 @@ def _is_clock(cell: str) -> bool:
 
 
 def _is_numbering(row: Row, below: list[Row]) -> bool:
-    """Whether it is the header 0, 1, 2 that pandas gives to unnamed columns."""
+    """Whether it is a header such as 0, 1, 2, which pandas gives to unnamed columns."""
     cells = [cell.strip() for cell in row[not cell_at(row, 0) : width_of(row)]]
-    if cells != [str(index) for index in range(len(cells))]:
-        return False
-    has_fractions = all(re.search(r"[.,]\d", other[len(row) - 1 :][0]) for other in below if other)
-    return bool(below) and (len(cells) > 2 or not cell_at(row, 0) or has_fractions)
+    from_zero, from_one = (cells == [str(n + start) for n in range(len(cells))] for start in (0, 1))
+    if below and all(re.search(r"[.,]\d", other[-1]) for other in below):
+        return from_zero or (from_one and len(cells) > 1)
+    return from_zero and (len(cells) > 2 or not cell_at(row, 0))
 
 
 def _is_words(row: Row, places: list[int]) -> bool:

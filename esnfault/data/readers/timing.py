@@ -44,7 +44,8 @@ def find_clock(channels: Channels, chosen: list[int]) -> tuple[int | None, float
         if rate := _clock_rate(channels, index):
             return index, rate
         passed.append(index)
-    return next(iter(passed[len(chosen) :]), None), None
+    counters = (i for i in passed[len(chosen) :] if i == 0 or channels.roles[i] == Role.TIME)
+    return next(counters, None), None
 
 
 def settle_rate(channels: Channels, chosen: list[int], given: float | None) -> float | None:
