@@ -63,6 +63,11 @@ def test_fixed_layers_of_any_odd_size_on_several_channels(prewitt, sobel, gaussi
     np.testing.assert_allclose(FixedConv(*sizes)(images), np.reshape(expected, (2, -1)), atol=1e-8)
 
 
+def test_the_short_cut_for_symmetric_images_changes_nothing(device):
+    images = Bispectrum(64)(normal(3, 2, 500).exp().to(device))
+    torch.testing.assert_close(FixedConv(symmetric=True)(images), FixedConv()(images))
+
+
 def test_the_three_maps_differ_on_a_bispectrum_even_when_transposed():
     maps = FixedConv()(Bispectrum()(normal(1, 2000).float().exp())).view(3, 29, 29)
     for one, other in [(0, 1), (0, 2), (1, 2)]:

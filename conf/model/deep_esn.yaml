@@ -1,5 +1,6 @@
 # Li et al. 2022. `esnfault train model=deep_esn --cfg job` lists every setting.
 name: deep_esn
+symmetric: true
 floor: 0.01
 search_space:
   units: {low: 2, high: 15, integer: true}

@@ -33,7 +33,8 @@ def gaussian_taps(size: int, sigma: float) -> Tensor:
 
 def separable_filter(images: Tensor, down: Tensor, across: Tensor, stride: int = 1) -> Tensor:
     """Correlate (n, height, width) images with the outer product of two sets of taps, unpadded."""
-    return dense_filter(dense_filter(images, down[:, None], (stride, 1)), across[None], (1, stride))
+    # Across first: going down rows whose length is a power of two thrashes the cache.
+    return dense_filter(dense_filter(images, across[None], (1, stride)), down[:, None], (stride, 1))
 
 
 def dense_filter(images: Tensor, kernel: Tensor, stride: tuple[int, int]) -> Tensor:

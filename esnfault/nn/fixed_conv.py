@@ -17,6 +17,14 @@ def _odd(name: str, size: int, smallest: int) -> int:
     return size
 
 
+def _horizontal(images: Tensor, taps: Tensor) -> Tensor:
+    return filters.separable_filter(images, taps[0], taps[1])
+
+
+def _vertical(images: Tensor, taps: Tensor) -> Tensor:
+    return filters.separable_filter(images, taps[1], taps[0])
+
+
 class FixedConv(Stage):
     """(n, ..., height, width) images to (n, features): each 256 x 256 gives 3 x 29 x 29 = 2,523.
 
@@ -33,6 +41,8 @@ class FixedConv(Stage):
         prewitt, sobel, gaussian: the kernels' odd sizes.
         sigma: the Gaussian's standard deviation (Eq. 11).
         pool: the side of the average pooling after each layer.
+        symmetric: promises images that equal their transposes, as bispectra do, which saves
+            nearly half of the work.
     """
 
     optional_as = "fixed_conv"
@@ -41,7 +51,13 @@ class FixedConv(Stage):
     gaussian_taps: Tensor
 
     def __init__(
-        self, prewitt: int = 5, sobel: int = 7, gaussian: int = 3, sigma: float = 1.0, pool: int = 2
+        self,
+        prewitt: int = 5,
+        sobel: int = 7,
+        gaussian: int = 3,
+        sigma: float = 1.0,
+        pool: int = 2,
+        symmetric: bool = False,
     ) -> None:
         super().__init__()
         self.prewitt = _odd("prewitt", prewitt, 3)
@@ -49,6 +65,7 @@ class FixedConv(Stage):
         self.gaussian = _odd("gaussian", gaussian, 1)
         self.sigma = checks.positive("sigma", sigma)
         self.pool = checks.whole("pool", pool)
+        self.symmetric = checks.flag("symmetric", symmetric)
         for name, taps in (
             ("prewitt_taps", filters.prewitt_taps(self.prewitt)),
             ("sobel_taps", filters.sobel_taps(self.sobel)),
@@ -66,14 +83,11 @@ class FixedConv(Stage):
             f"a {x.shape[-2]} x {x.shape[-1]} image is too small for the fixed layers: "
             "use a larger n_fft, smaller kernels or less pooling",
         )
-        images = x.flatten(0, -3)
-        difference, smoothing = self.prewitt_taps.to(x)
-        a = self._edge(filters.separable_filter(images, difference, smoothing))
-        b = self._edge(filters.separable_filter(images, smoothing, difference))
-        difference, smoothing = self.sobel_taps.to(x)
-        along = filters.separable_filter(a, difference, smoothing)
-        across = filters.separable_filter(b, difference, smoothing)
-        both = filters.separable_filter(b, smoothing, difference).add_(along)
+        images, prewitt, sobel = x.flatten(0, -3), self.prewitt_taps.to(x), self.sobel_taps.to(x)
+        a = self._edge(_horizontal(images, prewitt))
+        b = a.mT if self.symmetric else self._edge(_vertical(images, prewitt))
+        along, across = _horizontal(a, sobel), _horizontal(b, sobel)
+        both = along + (along.mT if self.symmetric else _vertical(b, sobel))
         # Smoothing followed by pooling is one strided filter.
         taps = filters.pooled_taps(self.gaussian_taps, self.pool).to(x)
         maps = [
