@@ -1,4 +1,4 @@
-"""The one exception that bad input raises."""
+"""The exception that bad input raises, and ways to raise it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,10 +8,14 @@ class EsnfaultError(ValueError):
     """Input that cannot be used. The message names the file or setting, and the cause."""
 
 
-def require(condition: object, message: str) -> None:
-    """Raise `EsnfaultError(message)` unless `condition` holds."""
+class DivergedError(EsnfaultError):
+    """Training gave values that are not finite. A search scores this as a failed candidate."""
+
+
+def require(condition: object, message: str, kind: type[EsnfaultError] = EsnfaultError) -> None:
+    """Raise `kind(message)` unless `condition` holds."""
     if not condition:
-        raise EsnfaultError(message)
+        raise kind(message)
 
 
 def raise_together(problems: list[str], most: int = 30) -> None:

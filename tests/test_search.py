@@ -77,6 +77,13 @@ def test_a_search_mends_a_bad_setting(method):
     assert model.score(*examples(10, seed=1)) > 0.9
 
 
+def test_a_candidate_that_diverges_only_loses():
+    space = {"learning_rate": {"low": 1e-3, "high": 1e38}}
+    settings = {"search_space": space, "search_budget": TINY, "epochs": 1}
+    model = FaultClassifier("wdcnn", search="random", settings=settings).fit(X, Y)
+    assert model.search_["chosen"]["learning_rate"] == pytest.approx(1e-3)
+
+
 def test_a_model_with_nothing_to_tune_is_just_fitted():
     assert FaultClassifier("ss_elm", search="imvo").fit(X, Y).search_ is None
 

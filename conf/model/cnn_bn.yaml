@@ -1,6 +1,6 @@
 name: cnn_bn
 batch_norm: true
 search_space:
-  learning_rate: {low: 1.0e-4, high: 1.0e-2, log: true}
+  learning_rate: {low: 1.0e-4, high: 3.0e-3, log: true}
   batch_size: {low: 16, high: 128, integer: true, log: true}
 search_budget: {universes: 8, iterations: 5, epochs: 5}

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from esnfault.baselines.dropout import Dropout
-from esnfault.errors import require
+from esnfault.errors import DivergedError, require
 from esnfault.progress import progress
 
 LAYERS = (1000, 500, 100)
@@ -90,4 +90,5 @@ class BeliefNetwork(nn.Sequential):
             require(
                 x.isfinite().all(),
                 "the DBN's pre-training diverged: standardise its input, or raise batch_size",
+                DivergedError,
             )

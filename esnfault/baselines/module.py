@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from esnfault.baselines.checkpoint import Checkpoint
 from esnfault.baselines.job import SMALLEST_BATCH, Job, Record, pick
-from esnfault.errors import require
+from esnfault.errors import DivergedError, require
 from esnfault.progress import progress
 
 
@@ -134,6 +134,7 @@ class Learner(LightningModule):
             math.isfinite(train_loss + loss),
             f"training diverged in epoch {epoch}, where the loss is not finite: "
             f"lower learning_rate from {job.learning_rate:g}, and check that the input is scaled",
+            DivergedError,
         )
         return {
             "epoch": epoch,

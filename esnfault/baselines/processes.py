@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import distributed, multiprocessing
 
-from esnfault.errors import EsnfaultError
+from esnfault.errors import DivergedError, EsnfaultError
 
 LOOPBACK_NAMES = ("lo", "lo0")
 
@@ -54,7 +54,7 @@ def run_together(work: Callable[[], Any], count: int, backend: str) -> Any:
             multiprocessing.set_start_method(method, force=True)
         outcome = torch.load(folder / "outcome", map_location="cpu", weights_only=True)
     if "error" in outcome:
-        raise EsnfaultError(outcome["error"])
+        raise (DivergedError if outcome["diverged"] else EsnfaultError)(outcome["error"])
     return outcome["result"]
 
 
@@ -71,7 +71,7 @@ def _member(
     try:
         outcome = {"result": work()}
     except EsnfaultError as error:
-        outcome = {"error": str(error)}
+        outcome = {"error": str(error), "diverged": isinstance(error, DivergedError)}
     if rank == 0:
         torch.save(outcome, folder / "outcome")
     distributed.destroy_process_group()

@@ -1,5 +1,6 @@
 """Scoring candidate settings on validation data."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from esnfault.errors import DivergedError
 from esnfault.functional.chunking import items_per_chunk
 from esnfault.functional.least_squares import ExtendedRidge
 from esnfault.functional.reservoirs import leaky_state
@@ -45,9 +47,15 @@ class Refits:
         self.data = x, labels, training
 
     def __call__(self, candidates: Sequence[Candidate]) -> Tensor:
+        return torch.tensor([self._score(each) for each in candidates], dtype=torch.float64)
+
+    def _score(self, candidate: Candidate) -> float:
         x, labels = self.validation
-        fitted = (self.stages.with_settings(each).fit(*self.data) for each in candidates)
-        return torch.stack([fitness(each.logits(x).softmax(1), labels) for each in fitted])
+        try:
+            fitted = self.stages.with_settings(candidate).fit(*self.data)
+        except DivergedError:
+            return math.nan
+        return float(fitness(fitted.logits(x).softmax(1), labels))
 
 
 class ReservoirUpdates:

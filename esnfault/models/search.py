@@ -1,6 +1,7 @@
 """Hyper-parameter search for any model, on validation data alone."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 
 from esnfault import checks, mvo
+from esnfault.baselines import is_main_process
 from esnfault.errors import concerning, require
 from esnfault.models.candidates import Candidate, Refits, ReservoirUpdates
 from esnfault.models.hashing import work_key
@@ -77,12 +79,14 @@ class Journal:
     """The fitness of every candidate so far. A search is repeatable, so replaying it resumes it."""
 
     def __init__(self, path: Path | None) -> None:
-        self.path = path
+        # Where a cluster runs several copies of one job, all read the journal and the first writes.
+        self.path = path if is_main_process() else None
         self.known: dict[tuple[float, ...], float] = {}
         if path and path.exists():
             # The last line may have been cut short by the interruption.
             complete = path.read_bytes().rpartition(b"\n")[0]
-            path.write_bytes(complete + b"\n" if complete else b"")
+            if self.path:
+                os.truncate(path, len(complete) + bool(complete))
             for line in complete.splitlines():
                 self.known |= {tuple(point): value for point, value in json.loads(line)}
 
