@@ -122,7 +122,7 @@ class Preprocessing:
             return (marks * ratio for marks in self._found_marks(blocks, speed))
         require(speed, "the model was trained on engine cycles: give the speed with --rpm N")
         assert speed is not None and self.sample_rate is not None
-        period = 30 * self.strokes * self.sample_rate / speed
+        period = cycles.cycle_samples(speed, self.sample_rate, self.strokes)
         require(
             2 <= period <= limits.MAX_WINDOW,
             f"at {speed:g} r/min a cycle is {period:.0f} samples, outside 2 to {limits.MAX_WINDOW}",

@@ -39,7 +39,7 @@ def resampled(blocks: Iterable[np.ndarray], ratio: Fraction) -> Iterator[np.ndar
         rolloff=0.94,
         beta=KAISER_BETA,
     )
-    return _filtered(blocks, transform, ratio, math.ceil(1.1 * FILTER_WIDTH / min(ratio, 1)))
+    return _filtered(blocks, transform, ratio, math.ceil(1.1 * FILTER_WIDTH / min(float(ratio), 1)))
 
 
 def band_limited(blocks: Iterable[np.ndarray], band: float) -> Iterator[np.ndarray]:

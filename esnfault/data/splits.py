@@ -59,7 +59,10 @@ def make_split(
     if method == "auto" and (origins.side != "").any():
         method = "column"
     if method == "column":
-        require((origins.side != "").all(), "split=column needs a split for every recording")
+        require(
+            (origins.side != "").all(),
+            "split=column needs a split for every recording: fill in the manifest's split column",
+        )
         test = HeldOut(origins.side == "test", method)
         require(test.mask.any(), "the split column has no test recording: mark some, or remove it")
     elif method == "condition":

@@ -145,7 +145,7 @@ def _rows(records: list[Record]) -> list[Row]:
 
 
 def _flat(settings: Record, prefix: str = "") -> Record:
-    flat = {}
+    flat: Record = {}
     for key, value in settings.items():
         flat |= (
             _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
