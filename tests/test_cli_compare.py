@@ -121,6 +121,21 @@ def test_a_users_sweep_becomes_a_table(esnfault, data):
     )
 
 
+def test_a_sweep_takes_hydras_own_name_for_its_folder(esnfault, data):
+    esnfault("train", "-m", *data, "model=ss_elm", "hydra.sweep.dir=Jo's, 2")
+    assert [path.name for path in Path().iterdir()] == ["Jo's, 2"]
+    assert Path("Jo's, 2/0/result.json").exists()
+
+
+def test_a_row_can_be_added_on_the_command_line(esnfault, data):
+    row = '+compare.rows.wide={model:elm,overrides:["model.hidden=300"]}'
+    esnfault("compare", *data, row, "model=wide", "seed=0", "out=run")
+    assert (
+        json.loads(Path("run/wide/seed0/result.json").read_text())["config"]["model"]["hidden"]
+        == 300
+    )
+
+
 def test_runs_on_other_data_or_splits_never_share_a_column(esnfault, data):
     esnfault(
         "train",

@@ -9,7 +9,15 @@ from filelock import FileLock, Timeout
 from omegaconf import DictConfig
 
 from esnfault.cli.compare_plan import Request, essence, plan_jobs
-from esnfault.cli.configuration import as_typed, compose, launch, quoted
+from esnfault.cli.configuration import (
+    FOLDER_SETTINGS,
+    as_typed,
+    compose,
+    key_of,
+    launch,
+    named_folder,
+    quoted,
+)
 from esnfault.cli.jobs import run_sweep_job, sweeping
 from esnfault.cli.main import complain
 from esnfault.cli.table import show_table
@@ -26,7 +34,8 @@ STARTED = ".started"
 
 
 def run(arguments: argparse.Namespace) -> int:
-    request = Request.of(as_typed(arguments.overrides, sweeping=False))
+    overrides = as_typed(arguments.overrides, sweeping=False)
+    request = Request.of([each for each in overrides if key_of(each) not in FOLDER_SETTINGS])
     base = compose([*request.shared, *request.launcher])
     plan_of(base)
     data = datamodule_of(base)
@@ -37,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     # The same command on the same data comes back to the same folder, and so resumes.
     identity = hashlib.sha256("".join([data_hash, *map(essence, jobs.values())]).encode())
     default = Path("runs", f"{request.experiment}-{identity.hexdigest()[:8]}")
-    folder = Path(base["out"] or default).expanduser()
+    folder = named_folder(overrides) or default
     pending = _pending(jobs, folder, data_hash)
     print(
         printable(f"{folder}: {len(pending)} of {len(jobs)} jobs to run on {data.dataset.name}"),

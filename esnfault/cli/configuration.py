@@ -13,20 +13,25 @@ from unittest import mock
 
 import hydra
 from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from esnfault.data.settings import DataSettings, SplitSettings
-from esnfault.errors import EsnfaultError, require
+from esnfault.errors import EsnfaultError, concerning, require
 from esnfault.models.recipes import CONF, RECIPES, stage_defaults
 from esnfault.models.search import SearchSettings
 
 VERSION_BASE = "1.3"
+# Hydra's own names for the output folder mean the same as `out`.
+FOLDER_SETTINGS = ("out", "hydra.run.dir", "hydra.sweep.dir")
 # Users' text and paths, which Hydra's grammar would refuse or read as numbers.
 TEXT_SETTINGS = (
-    *("out", "cache.path", "data.path", "data.healthy", "data.channel", "data.tacho"),
+    *FOLDER_SETTINGS,
+    *("cache.path", "data.path", "data.healthy", "data.channel", "data.tacho"),
     *("split.condition", "split.load"),
 )
 HYDRA_SYNTAX = re.compile(r"""null|\[.*\]|'.*'|".*"|(choice|range)\(.*\)""")
@@ -51,10 +56,24 @@ def as_typed(overrides: Sequence[str], sweeping: bool) -> list[str]:
         if key_of(key) not in TEXT_SETTINGS or (HYDRA_SYNTAX.fullmatch(value) and not is_path):
             return override
         require(value, f"{key} needs a value")
-        values = value.split(",") if sweeping and key != "out" and not is_path else [value]
+        values = (
+            value.split(",") if sweeping and key not in FOLDER_SETTINGS and not is_path else [value]
+        )
         return f"{key}={','.join(map(quoted, values))}"
 
     return [fixed(override) for override in overrides]
+
+
+def named_folder(overrides: Sequence[str]) -> Path | None:
+    """The output folder that the overrides name, with any `${now:...}` filled in once."""
+    named = [each for each in overrides if key_of(each) in FOLDER_SETTINGS]
+    if not named:
+        return None
+    with concerning(key_of(named[-1])), _hydra():
+        setup_globals()
+        value = OverridesParser.create().parse_override(named[-1]).value()
+        folder = OmegaConf.create({"out": value}).out
+    return None if folder is None else Path(str(folder)).expanduser()
 
 
 def compose(overrides: Sequence[str]) -> dict[str, Any]:

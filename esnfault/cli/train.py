@@ -10,7 +10,15 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from esnfault.cli.configuration import as_typed, key_of, launch, plain, quoted
+from esnfault.cli.configuration import (
+    FOLDER_SETTINGS,
+    as_typed,
+    key_of,
+    launch,
+    named_folder,
+    plain,
+    quoted,
+)
 from esnfault.cli.jobs import run_job, run_sweep_job, sweeping
 from esnfault.cli.main import complain
 from esnfault.errors import EsnfaultError
@@ -31,17 +39,13 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.cfg:
         launch(_swept, ["--cfg", arguments.cfg, *overrides])
         return 0
-    named = [each for each in overrides if key_of(each) == "out" and each != "out=null"]
-    if not named:
-        # The suffix keeps runs that start in the same second apart.
-        name = time.strftime("%Y-%m-%d_%H-%M-%S_") + uuid.uuid4().hex[:4]
-        named = [f"out={quoted(Path('runs', name))}"]
-    overrides = [each for each in overrides if key_of(each) != "out"] + named[-1:]
-    folder = Path(named[-1].partition("=")[2].strip("'\"")).expanduser()
+    # The suffix keeps runs that start in the same second apart.
+    fresh = Path("runs", time.strftime("%Y-%m-%d_%H-%M-%S_") + uuid.uuid4().hex[:4])
+    folder = named_folder(overrides) or fresh
+    overrides = [each for each in overrides if key_of(each) not in FOLDER_SETTINGS]
+    overrides.append(f"out={quoted(folder)}")
     try:
-        if not arguments.multirun:
-            return _single(overrides)
-        return _sweep(overrides, folder)
+        return _sweep(overrides, folder) if arguments.multirun else _single(overrides, folder)
     except KeyboardInterrupt:
         resume = f"\nTo resume, repeat the command with out={shlex.quote(str(folder))}"
         print(resume, end="", file=sys.stderr)
@@ -53,20 +57,20 @@ def _sweep(overrides: list[str], folder: Path) -> int:
     make_folder(folder)
     with sweeping(folder):
         try:
-            launch(_swept, ["--multirun", *overrides[:-1], f"out={quoted(folder)}"])
+            launch(_swept, ["--multirun", *overrides])
         except JobFailedError:
             status = 1
     print(printable(f"For the table: esnfault table {shlex.quote(str(folder))}"))
     return status
 
 
-def _single(overrides: list[str]) -> int:
+def _single(overrides: list[str], folder: Path) -> int:
     errors = []
 
     def task(composed: DictConfig) -> None:
         # Hydra would put a line of its own in front of an error raised through it.
         try:
-            _train(plain(composed))
+            _train(plain(composed), folder)
         except (EsnfaultError, OSError, MemoryError) as error:
             errors.append(error)
 
@@ -76,8 +80,7 @@ def _single(overrides: list[str]) -> int:
     return 0
 
 
-def _train(config: Config) -> None:
-    folder = Path(config["out"]).expanduser()
+def _train(config: Config, folder: Path) -> None:
     if result := run_job(config, folder):
         print(run_summary(result))
         print(printable(f"Model:  {folder / FILE_NAME}"))

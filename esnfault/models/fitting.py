@@ -64,7 +64,7 @@ def fit_model(
     The healthy class alone gives a detector. With `more_to_come`, a model that fits nothing ahead
     of its readout may start from any one class.
     """
-    pipeline = plan.pipeline()
+    pipeline, examples = plan.pipeline(), examples._replace(x=examples.x.to(plan.device))
     present, numbers = np.unique(examples.origins.label, return_inverse=True)
     classes = checked_classes([examples.classes[label] for label in present])
     labels, training = torch.from_numpy(numbers), _informed(training, examples.origins)
@@ -92,6 +92,7 @@ def refit_model(model: Model, examples: Examples, training: Training) -> Model:
     """`model` fitted anew on other examples, with the settings and epochs that it arrived at."""
     labels = model.numbers(np.array(examples.classes)[examples.origins.label])
     training = _informed(training, examples.origins)
+    examples = examples._replace(x=examples.x.to(model.pipeline.device))
     pipeline = Pipeline(stage.for_refit() for stage in model.pipeline).to(model.pipeline.device)
     pipeline.fit(examples.x, labels, training)
     return _assembled(model.name, model.seed, pipeline, model.classes, examples, labels, training)

@@ -64,6 +64,7 @@ class Model:
 
     @torch.no_grad()
     def assess(self, x: Batch) -> Assessment:
+        x = self._checked(x)
         logits = self.logits(x)
         if not (self.novelty and isinstance(x, Signals)):
             return Assessment(logits, torch.zeros(len(x), dtype=torch.long))
@@ -87,9 +88,10 @@ class Model:
         healthy = healthy_class(classes) if self.healthy is None else self.healthy
         grown = replace(self, classes=classes, healthy=healthy)
         numbers = grown.numbers(labels)
-        features = self.pipeline.part(None, -1).transform(self._checked(x))
+        x = self._checked(x)
+        features = self.pipeline.part(None, -1).transform(x)
         learner: Any = copy.deepcopy(last)
-        learner.partial_fit(features.to(self.pipeline.device), numbers)
+        learner.partial_fit(features, numbers)
         novelty = copy.deepcopy(self.novelty)
         if novelty and isinstance(x, Signals):
             novelty.partial_fit(x, numbers)
@@ -124,7 +126,7 @@ class Model:
         require(
             width == self.width, f"the data has {width} {kind}, but the model takes {self.width}"
         )
-        return x
+        return x.to(self.pipeline.device)
 
 
 def checked_classes(classes: list[Any]) -> list[Any]:

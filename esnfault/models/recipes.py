@@ -78,6 +78,7 @@ def stage_defaults(name: str) -> dict[str, Any]:
     for stage in (*DETECTOR_STAGES, *recipe.stages("signals")):
         settings |= stage.defaults()
     settings.pop("seed", None)
+    settings = {key: list(v) if isinstance(v, tuple) else v for key, v in settings.items()}
     return settings | {"without": [], "search_space": {}, "search_budget": {}}
 
 

@@ -62,7 +62,8 @@ def blaming(path: Path) -> Iterator[None]:
         raise type(error)(f"{path}: {error}") from None
     except ModuleNotFoundError as error:
         raise EsnfaultError(
-            f"{path}: this format needs {error.name}: pip install 'esnfault[formats]'"
+            f"{path}: this format needs {error.name}, from the extra esnfault[formats]: "
+            "run pip install '.[formats]' in esnfault's folder"
         ) from error
     except PermissionError as error:
         raise EsnfaultError(f"{path}: cannot be read: {error.strerror}") from error
