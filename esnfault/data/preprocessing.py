@@ -52,7 +52,8 @@ class Preprocessing:
         angle = (
             f", resampled to {self.angle_points} points of crank angle" if self.angle_points else ""
         )
-        return f"engine cycles{rate}, cut by the {self.cycles_from}{angle}"
+        source = "stated speed" if self.cycles_from == "rpm" else self.cycles_from
+        return f"engine cycles{rate}, cut by the {source}{angle}"
 
     def cut(self, blocks: Iterable[Recording], rpm: float | None = None) -> Iterator[Windows]:
         """The windows of one recording, given as consecutive blocks. `rpm` overrides the file's."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,10 +10,7 @@ from esnfault.data.catalog import Entry, cwru_entries, find_entries, read_ucr
 from esnfault.data.catalog.entry import children, files_under
 from esnfault.data.catalog.sheet import TABLE_SUFFIXES, is_manifest
 from esnfault.data.readers import SUFFIXES, Recording, cwru, read_blocks
-from esnfault.data.readers.columns import HEAD, SHORTEST_SIGNAL
-from esnfault.data.readers.reading import _blocks, blaming
-from esnfault.data.readers.roles import Role, is_flat
-from esnfault.data.readers.selection import Channels
+from esnfault.data.readers.reading import dead_columns
 from esnfault.errors import require
 
 _UCR_TABLE = re.compile(r".*_(TRAIN|TEST)\.(tsv|txt|csv)")
@@ -55,14 +51,7 @@ def constant_columns(source: Source) -> list[str]:
     """The columns that could be sensors but start out constant. `read` leaves dead ones out."""
     if not source.is_file or source.entry.channel:
         return []
-    with blaming(source.entry.path), closing(_blocks(source.entry.path, HEAD)) as blocks:
-        channels = Channels(next(blocks), list)
-    columns = {channels.names[at]: channels.columns[at] for at in channels.having(Role.SENSOR)}
-    return [
-        name
-        for name, column in columns.items()
-        if column.size >= SHORTEST_SIGNAL and is_flat(column.values)
-    ]
+    return dead_columns(source.entry.path)
 
 
 def _entries(path: Path, near: list[Path], sample_rate: float | None) -> tuple[str, list[Entry]]:

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from esnfault.functional.segments import segment_spectra, without_padding
-from esnfault.functional.welch import power
+from esnfault.functional.segments import mean_power, without_padding
 
 # Relative to a signal's swing. Float32 rounding noise lies just below.
 FLOOR = 1e-13
@@ -25,8 +24,7 @@ def decibel_spectrum(x: Tensor, n_fft: int, lengths: Tensor | None = None, bins:
     if x.shape[-1] < n_fft:
         x = F.pad(x, (0, n_fft - x.shape[-1]))
     lengths = None if lengths is None else lengths.clamp_min(n_fft)
-    spectra, counts = segment_spectra(x, n_fft, n_fft // 2, lengths)
-    mean = power(spectra).sum(-2) / counts[..., None]
+    mean = mean_power(x, n_fft, n_fft // 2, lengths)
     bands = mean[..., 1:].unflatten(-1, (-1, bins)).mean(-1).clamp_min(FLOOR)
     return 10 * (bands.double() * swing.double().square()).log10()
 

@@ -55,3 +55,14 @@ def segment_spectra(
     window = torch.hann_window(n_fft, dtype=x.dtype, device=x.device) / n_fft
     spectra = torch.fft.rfft((segments - segments.mean(-1, keepdim=True)).mul_(window))
     return spectra, per_item(counts, x[..., 0]).to(x.dtype)
+
+
+def power(spectra: Tensor) -> Tensor:
+    real, imaginary = torch.view_as_real(spectra).unbind(-1)
+    return torch.addcmul(real * real, imaginary, imaginary)
+
+
+def mean_power(x: Tensor, n_fft: int, hop_length: int, lengths: Tensor | None = None) -> Tensor:
+    """Welch's spectrum: (items, ..., time) to the mean |X|^2 of `segment_spectra`."""
+    spectra, counts = segment_spectra(x, n_fft, hop_length, lengths)
+    return power(spectra).sum(-2) / counts[..., None]

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ def diagnose(
     require(plan, "this model takes a table of features, not recordings")
     assert plan is not None
     parts, starts = [], []
-    with concerning(path):
+    with concerning(Path(path)):
         blocks = read_blocks(path, channel, sample_rate, tacho=plan.tacho, like=plan.channels)
         for cut in plan.cut(blocks, rpm):
             parts.append(model.assess(Signals.join([cut.samples], cut.lengths)))

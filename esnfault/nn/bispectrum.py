@@ -5,7 +5,7 @@ from torch import Tensor
 
 from esnfault import checks
 from esnfault.functional import bispectra
-from esnfault.functional.segments import as_signal, without_padding
+from esnfault.functional.segments import as_signal, power, without_padding
 from esnfault.nn.stage import Stage
 
 # Relative to the cube of a signal's peak. Below this, float32 holds only rounding error.
@@ -42,14 +42,13 @@ class BispectrumValues(Stage):
         values = bispectra.distinct_bispectrum(
             batch / peaks, self.n_fft, self.hop_length, lengths, self.bicoherence
         )
-        squares = torch.view_as_real(values).square()
-        logs = (squares[..., 0] + squares[..., 1] + SMALLEST_MAGNITUDE**2).log()
+        logs = (power(values) + SMALLEST_MAGNITUDE**2).log()
         unit = torch.ones_like(peaks) if self.bicoherence else peaks
         if self.scale == "log":
             scaled = logs / 2 + 3 * unit.log()
         else:
-            power = 1 if self.scale == "cbrt" else 3
-            scaled = (logs * (power / 6)).exp() * unit**power
+            degree = 1 if self.scale == "cbrt" else 3
+            scaled = (logs * (degree / 6)).exp() * unit**degree
         return scaled if x.ndim > 1 else scaled[0]
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from esnfault import checks
-from esnfault.functional.segments import segment_spectra
+from esnfault.functional.segments import mean_power
 from esnfault.nn.signals import Signals
 from esnfault.nn.stage import Stage, Training
 
@@ -49,8 +49,6 @@ class LogSpectrum(Stage):
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         self.require_fitted(self.fitted_n_fft)
         n_fft = int(self.fitted_n_fft)
-        spectra, counts = segment_spectra(x, n_fft, n_fft // 4, lengths)
-        parts = torch.view_as_real(spectra).square().sum(-3)
-        power = (parts[..., 0] + parts[..., 1]) / counts[..., None]
+        power = mean_power(x, n_fft, n_fft // 4, lengths)
         floor = SMALLEST_POWER * power.amax(-1, keepdim=True) + torch.finfo(x.dtype).tiny
         return (power + floor).log()

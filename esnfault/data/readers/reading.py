@@ -12,7 +12,7 @@ import numpy as np
 
 from esnfault import checks
 from esnfault.data.readers.clock import count_gaps
-from esnfault.data.readers.columns import HEAD, Column, NoSignalError
+from esnfault.data.readers.columns import HEAD, SHORTEST_SIGNAL, Column, NoSignalError
 from esnfault.data.readers.roles import Role, is_flat
 from esnfault.data.readers.selection import Channels, Request
 from esnfault.data.readers.timing import find_clock, mean_rpm, settle_rate
@@ -176,6 +176,18 @@ def _recordings(
                 last_time = block[clock].values[-1:]
             yield Recording(samples, rate, names, units, rpm, pulses, gaps)
             offset += samples.shape[1]
+
+
+def dead_columns(path: Path) -> list[str]:
+    """The columns that could be sensors but start out constant."""
+    with blaming(path), closing(_blocks(path, HEAD)) as blocks:
+        channels = Channels(next(blocks), list)
+    columns = {channels.names[at]: channels.columns[at] for at in channels.having(Role.SENSOR)}
+    return [
+        name
+        for name, column in columns.items()
+        if column.size >= SHORTEST_SIGNAL and is_flat(column.values)
+    ]
 
 
 def read(
