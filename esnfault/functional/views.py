@@ -3,7 +3,7 @@
 Their widths depend on the number of channels alone, never on the length of the signals.
 """
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from esnfault.errors import require
 from esnfault.functional.segments import without_padding
-from esnfault.functional.welch import power, welch_power, widening_bands
+from esnfault.functional.welch import cached_table, power, welch_power, widening_bands
 
 FRAME = 64
 HOP = 32
@@ -24,10 +24,42 @@ TEXTURE_BANDS = 16
 LAGS = 12
 
 
-@lru_cache(maxsize=16)
+@cached_table
 def _bands(bins: int, bands: int, device: torch.device, dtype: torch.dtype) -> Tensor:
-    with torch.inference_mode(False):
-        return widening_bands(bins, bands).to(device, dtype)
+    return widening_bands(bins, bands).to(device, dtype)
+
+
+@cached_table
+def _line_bands(device: torch.device, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+    """The bins of each band, where each band starts among them, and their weights."""
+    weights = widening_bands(LINE_SIZE // 2 + 1, LINE_BANDS).T.to(device, dtype)
+    bands, bins = weights.nonzero().T.contiguous()
+    starts = torch.searchsorted(bands, torch.arange(LINE_BANDS, device=device))
+    return bins, starts, weights[bands, bins]
+
+
+@cached_table
+def _frame_taper(device: torch.device, dtype: torch.dtype) -> Tensor:
+    taper = torch.hann_window(FRAME, dtype=dtype, device=device)
+    return taper / taper.norm()
+
+
+@cached_table
+def _mean_weights(counts: tuple[int, ...], device: torch.device, dtype: torch.dtype) -> Tensor:
+    """(items, 1, 1, longest): 1 / count within each item's count, and 0 after it."""
+    each = torch.tensor(counts, device=device).view(-1, 1, 1, 1)
+    return (torch.arange(max(counts), device=device) < each).to(dtype) / each
+
+
+@cached_table
+def _upper_places(size: int, offset: int, device: torch.device) -> Tensor:
+    rows, columns = torch.triu_indices(size, size, offset, device=device)
+    return rows * size + columns
+
+
+def _upper(matrices: Tensor, offset: int) -> Tensor:
+    places = _upper_places(matrices.shape[-1], offset, matrices.device)
+    return matrices.flatten(-2).index_select(-1, places)
 
 
 def _pooled(powers: Tensor, bands: int) -> Tensor:
@@ -59,11 +91,10 @@ class Frames:
         self.counts = tuple((length - FRAME) // HOP + 1 for length in self.lengths)
         self.x = without_padding(x[..., :longest], None if shortest == longest else lengths)
         frames = self.x.unfold(-1, FRAME, HOP)
-        taper = torch.hann_window(FRAME, dtype=x.dtype, device=x.device) / (3 * FRAME / 8) ** 0.5
+        taper = _frame_taper(x.device, x.dtype)
         spectra = torch.fft.rfft((frames - frames.mean(-1, keepdim=True)).mul_(taper))
         self.powers = power(spectra) + FLOOR  # (n, channels, frames, bins)
-        counts = x.new_tensor(self.counts).view(-1, 1, 1, 1)
-        self.weights = (torch.arange(frames.shape[2], device=x.device) < counts) / counts
+        self.weights = _mean_weights(self.counts, x.device, x.dtype)
 
     def average(self, values: Tensor) -> Tensor:
         """(n, rows, frames, width) to (n, rows, 1, width): the mean over each item's own frames."""
@@ -81,7 +112,11 @@ class Frames:
     @cached_property
     def lines(self) -> Tensor:
         """The finest spectrum's shape, on a frequency axis that is nearly logarithmic."""
-        return _shape(_pooled(welch_power(self.x, LINE_SIZE, self.lengths), LINE_BANDS))
+        by_bin = welch_power(self.x, LINE_SIZE, self.lengths).flatten(0, 1).T.contiguous()
+        bins, starts, weights = _line_bands(by_bin.device, by_bin.dtype)
+        # A sparse product: as a dense matrix, these bands would be 99% zeros.
+        pooled = F.embedding_bag(bins, by_bin, starts, mode="sum", per_sample_weights=weights)
+        return _shape(pooled.T.unflatten(0, self.x.shape[:2]))
 
 
 def spectrum_blocks(frames: Frames) -> list[Tensor]:
@@ -99,19 +134,14 @@ def line_blocks(frames: Frames) -> list[Tensor]:
 
 
 def _triple_correlations(frames: Frames) -> Tensor:
-    """Means of d(t) d(t + i) d(t + j) for the normalised slope d: a smoothed bispectrum, in lags."""
-    lengths = frames.x.new_tensor(frames.lengths).view(-1, 1, 1) - 1
-    slope = frames.x.diff()
-    slope = slope * (torch.arange(slope.shape[-1], device=slope.device) < lengths)
-    slope = slope * (slope.square().sum(-1, keepdim=True) / lengths + FLOOR).rsqrt()
-    delayed = F.pad(slope, (0, LAGS - 1)).unfold(-1, slope.shape[-1], 1).contiguous()
-    return _upper((delayed * (slope / lengths)[:, :, None]) @ delayed.mT, 0)
-
-
-def _upper(matrices: Tensor, offset: int) -> Tensor:
-    size = matrices.shape[-1]
-    rows, columns = torch.triu_indices(size, size, offset, device=matrices.device)
-    return matrices[..., rows, columns]
+    """Means of d(t) d(t + i) d(t + j) for the normalised slope d: a smoothed bispectrum."""
+    slope = frames.x.diff()[:, :, None]
+    counts = tuple(length - 1 for length in frames.lengths)
+    weights = _mean_weights(counts, slope.device, slope.dtype)
+    slope = slope * (weights > 0)
+    slope = slope * ((slope * weights * slope).sum(-1, keepdim=True) + FLOOR).rsqrt()
+    delayed = F.pad(slope[:, :, 0], (0, LAGS - 1)).unfold(-1, slope.shape[-1], 1).contiguous()
+    return _upper((delayed * (slope * weights)) @ delayed.mT, 0)
 
 
 def texture_blocks(frames: Frames) -> list[Tensor]:

@@ -1,33 +1,40 @@
 """Power spectra of one resolution from signals of any length, and bands to pool them in."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
+from typing import TypeVar
 
 import torch
 from torch import Tensor
+
+Table = TypeVar("Table")
 
 # The share of a segment that each end of the taper takes. A flat top wastes few samples.
 RAMP = 0.25
 
 
-@lru_cache(maxsize=16)
+def cached_table(make: Callable[..., Table]) -> Callable[..., Table]:
+    """Keep the latest results. One made under inference mode could not be used with autograd."""
+    return lru_cache(maxsize=16)(torch.inference_mode(False)(make))
+
+
+@cached_table
 def _layout(
     lengths: tuple[int, ...], n_fft: int, device: torch.device, dtype: torch.dtype
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """For each length: its segments' starts, their weights, the taper and the samples it covers."""
-    # A table cached under inference mode could not be used with autograd afterwards.
-    with torch.inference_mode(False):
-        length = torch.tensor(lengths, device=device)[:, None]
-        size = length.clamp_max(n_fft)
-        gaps = (length - size + n_fft // 2 - 1) // (n_fft // 2)
-        steps = torch.arange(math.ceil(max(max(lengths) - n_fft, 0) / (n_fft // 2)) + 1).to(device)
-        starts = steps.minimum(gaps) * (length - size) // gaps.clamp_min(1)
-        weights = (steps <= gaps).to(dtype) / (gaps + 1)
-        places = (torch.arange(min(max(lengths), n_fft), device=device).to(dtype) + 0.5) / size
-        taper = (places.minimum(1 - places) / RAMP).clamp(0, 1).mul(math.pi / 2).sin().square()
-        taper = taper / taper.norm(dim=1, keepdim=True)
-        covered = (places < 1).to(dtype) / size
-        return starts, weights[:, None, None], taper[:, None, None], covered[:, None, :, None]
+    length = torch.tensor(lengths, device=device)[:, None]
+    size = length.clamp_max(n_fft)
+    gaps = (length - size + n_fft // 2 - 1) // (n_fft // 2)
+    steps = torch.arange(math.ceil(max(max(lengths) - n_fft, 0) / (n_fft // 2)) + 1, device=device)
+    starts = steps.minimum(gaps) * (length - size) // gaps.clamp_min(1)
+    weights = (steps <= gaps).to(dtype) / (gaps + 1)
+    places = (torch.arange(min(max(lengths), n_fft), device=device).to(dtype) + 0.5) / size
+    taper = (places.minimum(1 - places) / RAMP).clamp(0, 1).mul(math.pi / 2).sin().square()
+    taper = taper / taper.norm(dim=1, keepdim=True)
+    covered = (places < 1).to(dtype) / size
+    return starts, weights[:, None, None], taper[:, None, None], covered[:, None, :, None]
 
 
 def power(spectra: Tensor) -> Tensor:
