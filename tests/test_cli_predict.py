@@ -65,6 +65,36 @@ def test_a_fault_that_starts_late_is_seen_and_not_outvoted(esnfault, model):
     assert answer["timeline"][1]["start"] == pytest.approx(20, abs=1)
 
 
+def test_an_unknown_stretch_is_not_outvoted_either(esnfault, model):
+    rng = np.random.default_rng(0)
+    soundfile.write("dies.wav", np.r_[ringing("normal", 20 * RATE, rng), np.zeros(5 * RATE)], RATE)
+    (answer,) = verdicts(esnfault, model, "dies.wav")
+    assert answer["verdict"] == "unknown" and "dead" in answer["reason"]
+    assert sum(answer["votes"].values()) == answer["windows"] and answer["votes"]["unknown"] > 70
+
+
+def test_a_lost_tacho_or_a_dead_sensor_never_passes_for_healthy(esnfault):
+    pytest.importorskip("hydra")
+    rng, tacho = np.random.default_rng(0), np.sin(2 * np.pi * 25 * np.arange(5 * RATE) / RATE)
+    for label in ("normal", "knock"):
+        Path("data", label).mkdir(parents=True)
+        np.savez(f"data/{label}/run", DE=ringing(label, len(tacho), rng), tacho=tacho, fs=RATE)
+    esnfault("train", "data=files", "data.path=data", "model=spectrum_ridge", "out=run")
+    healthy, dead = ringing("normal", len(tacho), rng), np.zeros(len(tacho))
+    np.savez("lost", DE=healthy, tacho=tacho * (np.arange(len(tacho)) < RATE), fs=RATE)
+    np.savez("silent", DE=dead, tacho=dead, fs=RATE)
+    np.savez("flat", DE=healthy, tacho=dead, fs=RATE)
+    lost, silent = verdicts(esnfault, "run", "lost.npz", "silent.npz")
+    assert [each["verdict"] for each in lost["timeline"]] == ["normal", "unknown"]
+    assert "No engine cycles" in lost["reason"] and "silent" in silent["reason"]
+    assert verdicts(esnfault, "run", "flat.npz", "--rpm", 1500)[0]["verdict"] == "normal"
+    assert "far from" in esnfault("predict", "run", "flat.npz", "--rpm", 150, status=1).err
+    np.savez("swapped", DE_acc=dead, other=healthy, tacho=tacho, fs=RATE)
+    np.savez("neighbour", FE=healthy, tacho=tacho, fs=RATE)
+    for answer in verdicts(esnfault, "run", "swapped.npz", "neighbour.npz", status=1):
+        assert "--channel" in answer["error"]
+
+
 def test_a_long_recording_takes_no_more_memory_than_a_short_one(model, tmp_path):
     peaks, block = [], ringing("knock", 2**20, np.random.default_rng(0))
     for repeats in (3, 12):

@@ -177,6 +177,11 @@ def test_finds_the_speed_of_a_petrol_engine_from_its_sound(measured):
         assert lengths == pytest.approx(120 * rate / float(row["rpm"]), rel=0.025)
 
 
+def test_a_right_hint_never_loses_a_period_that_is_found_without_it(measured):
+    samples, rate = soundfile.read(measured / "si_engine" / "normal_3000.wav")
+    assert np.diff(estimate_marks(samples, rate, rpm_hint=3000)) == pytest.approx(1760, rel=0.025)
+
+
 def test_a_fault_that_starts_halfway_keeps_the_cycles():
     made = list(simulate("three_cylinder", cycles=15, recordings=1))
     joined = np.hstack([made[0].samples, made[-1].samples])

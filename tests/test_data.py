@@ -11,14 +11,15 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 
 from esnfault import EsnfaultError, FaultClassifier
+from esnfault.data.copies import fingerprint, originals
 from esnfault.data.datamodule import FaultDataModule
 from esnfault.data.dataset import healthy_class
 from esnfault.data.preprocessing import Preprocessing
-from esnfault.data.readers import Recording
+from esnfault.data.readers import Recording, read_blocks
 from esnfault.data.resampling import rate_ratio, resampled
 from esnfault.data.settings import DataSettings, SplitSettings
 from esnfault.data.sources import load_dataset
-from tests.helpers import RATE, write_classes, write_manifest, write_wav
+from tests.helpers import RATE, ringing, write_classes, write_manifest, write_wav
 
 
 def load(path, **settings):
@@ -32,7 +33,9 @@ def recording(samples, rate=RATE, unit=None, tacho=None):
 def blocks_of(whole, size):
     for start in range(0, whole.samples.shape[1], size):
         tacho = None if whole.tacho is None else whole.tacho[start : start + size]
-        yield replace(whole, samples=whole.samples[:, start : start + size], tacho=tacho)
+        speeds = None if whole.speeds is None else whole.speeds[start : start + size]
+        samples = whole.samples[:, start : start + size]
+        yield replace(whole, samples=samples, tacho=tacho, speeds=speeds)
 
 
 def windows(plan, blocks, rpm=None):
@@ -175,6 +178,76 @@ def test_a_copy_under_another_name_stays_with_its_original(tmp_path, seed):
     assert set(data.dataset.origins.piece[data.split.test]) & {0, 1, 2, 3} in ({0, 2}, {1, 3})
 
 
+def test_parts_and_rough_exports_are_copies_but_like_recordings_are_not():
+    rng = np.random.default_rng(0)
+    one, other, third = (ringing("knock", 20000, rng) for _ in range(3))
+    tone = np.sin(0.3 * np.arange(20000))
+    recordings = [
+        np.stack([one, other]),
+        third[None],
+        np.stack([other, one])[:, 1:],
+        np.round(one, 2)[None, 3333:13000],
+        1e-9 * third[None, :-1] + 5e-9,
+        *(tone + 1e-3 * rng.standard_normal((1, 20000)) for _ in range(2)),
+        ringing("knock", 100, rng)[None],
+    ]
+    assert originals([fingerprint(each) for each in recordings]) == [0, 1, 0, 0, 1, 5, 6, 7]
+
+
+def test_contradictions_in_a_data_set_are_refused(tmp_path):
+    folder = write_classes(tmp_path / "twice")
+    shutil.copy(folder / "knock" / "0.wav", folder / "normal" / "copy.wav")
+    with pytest.raises(EsnfaultError, match="labelled normal, but is a copy of"):
+        load(folder)
+    (write_classes(tmp_path / "ok") / "knock").rename(tmp_path / "ok" / "OK")
+    with pytest.raises(EsnfaultError, match="all sound healthy"):
+        load(tmp_path / "ok")
+    rows = [{"path": f"{rpm}.wav", "label": "knock", "rpm": rpm} for rpm in (1800, 1797, 180)]
+    with pytest.raises(EsnfaultError, match=r"180 r/min\): far from the usual"):
+        load(write_manifest(tmp_path, rows))
+
+
+def test_sensors_are_matched_by_name_across_files(tmp_path):
+    x, y = (ringing(label, 4096, np.random.default_rng(0)) for label in ("normal", "knock"))
+    for name, arrays in {"a": {"acc_x": x}, "b": {"acc_x": -x}, "c": {"acc_y": y}}.items():
+        (tmp_path / "single" / name).mkdir(parents=True)
+        np.savez(tmp_path / "single" / name / "run.npz", **arrays)
+    with pytest.raises(EsnfaultError, match="most files have acc_x"):
+        load(tmp_path / "single")
+    np.savez(tmp_path / "a.npz", head=x, block=y)
+    np.savez(tmp_path / "b.npz", head=2 * x[::-1], block=y[::-1])
+    rows = [
+        {"path": "a.npz", "label": "a", "channel": "head+block"},
+        {"path": "b.npz", "label": "b", "channel": "block+head"},
+    ]
+    windows = load(write_manifest(tmp_path, rows), window=4096).signals.padded()
+    np.testing.assert_array_equal(windows[1, 0], 2 * x[::-1])
+
+
+@pytest.mark.parametrize("size", [10**6, 7000])
+@pytest.mark.parametrize("clue", ["tacho", "speeds"])
+@pytest.mark.parametrize("stop", [(0, 20000), (30000, 60000)])
+def test_a_stretch_without_cycles_is_kept_and_marked(size, clue, stop):
+    speeds = np.full(60000, 1500.0)
+    speeds[slice(*stop)] = 0
+    clues = {"speeds": speeds, "tacho": np.sin(2 * np.pi * np.cumsum(speeds) / 60 / RATE)}
+    whole = replace(recording(np.ones(60000)), **{clue: clues[clue]})
+    plan = Preprocessing(("1",), (None,), RATE, cycles_from="tacho", cycle_lengths=(600, 700))
+    parts = list(plan.cut(blocks_of(whole, size)))
+    lengths, is_lost = (np.concatenate([each[at] for each in parts]) for at in (1, 3))
+    assert lengths.sum() > 60000 - 3 * 640 and lengths.min() > 600
+    assert np.abs(lengths[~is_lost] - 640).max() <= 2
+    assert lengths[is_lost].sum() == pytest.approx(stop[1] - stop[0], abs=3 * 640)
+
+
+def test_a_speed_column_is_followed(tmp_path):
+    speeds = np.repeat([1500, 2400], 12800)
+    np.savez(tmp_path / "step.npz", acc=np.random.default_rng(0).random(25600), rpm=speeds, fs=RATE)
+    plan = Preprocessing(("acc",), (None,), RATE, cycles_from="rpm")
+    lengths = windows(plan, read_blocks(tmp_path / "step.npz", frames=5000))[1]
+    assert lengths.tolist() == [640] * 20 + [400] * 32
+
+
 def test_a_split_column_may_not_part_copies(tmp_path):
     shutil.copy(write_wav(tmp_path / "a.wav", "knock"), tmp_path / "b.wav")
     rows = [
@@ -207,6 +280,8 @@ def test_the_loaders_give_each_side_once(tmp_path):
 def test_the_simulated_engine_has_the_papers_cycles():
     data = load_dataset(DataSettings())
     assert np.bincount(data.origins.label).tolist() == [810] * 8
+    assert len(set(data.origins.group)) == 144
+    assert len(set(load_dataset(DataSettings(engine="three_cylinder")).origins.group)) == 33
     assert "simulated" in data.name and data.healthy == "normal"
 
 

@@ -29,6 +29,8 @@ def run(arguments: argparse.Namespace) -> int:
     require(len(data), f"{arguments.data}: every recording is marked test")
     # Files give labels as text, so each takes the spelling and type that the model knows it by.
     known = {name_key(name): name for name in (*model.classes, model.healthy) if name is not None}
+    if model.healthy is not None and data.healthy is not None:
+        known.setdefault(name_key(data.healthy), model.healthy)
     names = [known.get(name_key(name), name) for name in data.classes]
     if any(isinstance(name, str) for name in names) and not isinstance(model.classes[0], str):
         names = [str(name) for name in names]

@@ -110,5 +110,18 @@ def healthy_class(classes: Sequence[Any], named: object = None) -> Any:
     """The class that the user named, else the one with a usual name, else None."""
     if named is not None:
         return find_class(named, classes, "data.healthy")
+    return next(iter(_named_as_healthy(classes)), None)
+
+
+def require_one_healthy(classes: Sequence[Any]) -> None:
+    names = _named_as_healthy(classes)
+    require(
+        len(names) < 2,
+        f"the classes {some(names)} all sound healthy: give them one label, or if they do differ, "
+        "name the healthy one with data.healthy",
+    )
+
+
+def _named_as_healthy(classes: Sequence[Any]) -> list[Any]:
     plain = {name_key(each).replace("_", "").replace("-", ""): each for each in classes}
-    return next((plain[name] for name in HEALTHY_NAMES if name in plain), None)
+    return [plain[name] for name in HEALTHY_NAMES if name in plain]

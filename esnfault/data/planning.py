@@ -11,7 +11,7 @@ import numpy as np
 from esnfault.data.catalog import Entry
 from esnfault.data.corpus import usual_channels
 from esnfault.data.cycles import marks_from_tacho
-from esnfault.data.preprocessing import RATE_TOLERANCE, Preprocessing
+from esnfault.data.preprocessing import FARTHEST_SPEED, RATE_TOLERANCE, Preprocessing
 from esnfault.data.readers import Recording
 from esnfault.data.settings import DataSettings
 from esnfault.errors import concerning, require
@@ -42,6 +42,7 @@ def plan_preprocessing(corpus: Corpus, settings: DataSettings) -> Preprocessing:
         plan.sample_rate or source != "rpm",
         "cutting engine cycles needs the sample rate: set data.sample_rate, or cut by data.window",
     )
+    _check_speeds(corpus)
     return replace(
         plan,
         cycles_from=source,
@@ -76,7 +77,10 @@ def _with_rate(plan: Preprocessing, corpus: Corpus, wanted: float | None) -> Pre
         f"{following:g} Hz: leave them out, or set data.sample_rate={lowest:g} to bring all down",
     )
     rate = wanted or lowest
-    require(rate <= 16 * lowest, f"data.sample_rate={rate:g} is far above the files' {lowest:g} Hz")
+    require(
+        lowest / 256 <= rate <= lowest * 16,
+        f"data.sample_rate={rate:g} is far from the files' {lowest:g} Hz: give it in Hz",
+    )
     return replace(
         plan,
         sample_rate=rate,
@@ -106,6 +110,20 @@ def _cycle_source(corpus: Corpus, settings: DataSettings) -> str | None:
         "or set data.cycles_from=signal or data.window",
     )
     return source
+
+
+def _check_speeds(corpus: Corpus) -> None:
+    stated = {entry.path: entry.rpm for entry, _ in corpus if entry.rpm}
+    usual = statistics.median_high(stated.values()) if stated else 1
+    odd = [
+        f"{path} ({rpm:g} r/min)"
+        for path, rpm in stated.items()
+        if max(rpm / usual, usual / rpm) > 2 * FARTHEST_SPEED
+    ]
+    require(
+        not odd,
+        f"{some(odd)}: far from the usual {usual:g} r/min: correct the speed, or set data.window",
+    )
 
 
 def _inferred_pulses(entry: Entry, recording: Recording, settings: DataSettings) -> float | None:

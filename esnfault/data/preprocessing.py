@@ -1,6 +1,7 @@
 """From a recording to a model's windows. Training and prediction share this one path."""
 
 import itertools
+import statistics
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -11,13 +12,16 @@ import torch
 
 from esnfault import limits
 from esnfault.data import cycles
+from esnfault.data.marking import Marks, Search, even_marks, found_marks
 from esnfault.data.readers import Recording, unit_factor
 from esnfault.data.resampling import band_limited, rate_ratio, resampled
 from esnfault.errors import require
+from esnfault.text import some
 
 # Rates worked out from a rounded time column differ by this share and still mean the same.
 RATE_TOLERANCE = 1e-3
-LONGEST_SEARCH = 4 * limits.MAX_WINDOW
+# A stated speed this many times beyond all the others is taken for a slip of the hand.
+FARTHEST_SPEED = 4
 
 
 class Windows(NamedTuple):
@@ -26,6 +30,7 @@ class Windows(NamedTuple):
     samples: torch.Tensor  # (channels, total), back to back
     lengths: torch.Tensor
     marks: np.ndarray  # where each starts and the last ends, in samples at the model's rate
+    is_lost: np.ndarray  # for each: it only fills a stretch in which no engine cycle was found
 
 
 @dataclass(frozen=True)
@@ -44,9 +49,12 @@ class Preprocessing:
     pulses: float | None = None
     missing_teeth: int | None = None
     angle_points: int | None = None
+    cycle_lengths: tuple[float, ...] | None = None  # the shortest and longest, once trained
 
     def describe(self) -> str:
         rate = f" at {self.sample_rate:g} Hz" if self.sample_rate else ""
+        if self.channels != ("1",):
+            rate += f" from channel{'s' * (len(self.channels) > 1)} {some(self.channels, 16)}"
         if self.window:
             return f"windows of {self.window} samples{rate}"
         angle = (
@@ -69,17 +77,17 @@ class Preprocessing:
         marks = self._marks(for_marks, first, float(ratio), rpm)
 
         held, held_from = np.empty((len(self.channels), 0), np.float32), 0
-        pending, count = np.empty(0), 0
+        pending, count = Marks(np.empty(0), np.empty(0, bool)), 0
         for more_samples, more_marks in itertools.zip_longest(samples, marks):
             held = np.hstack([held, more_samples]) if held.shape[1] else more_samples
             if more_marks is not None:
-                pending = np.concatenate([pending, more_marks])
-            ready = pending[np.rint(pending) <= held_from + held.shape[1]]
-            if len(ready) > 1:
-                yield self._windows(held, ready, held_from)
-                count += len(ready) - 1
-                pending = pending[len(ready) - 1 :]
-                done = int(pending[0]) - held_from
+                pending = Marks(*map(np.concatenate, zip(pending, more_marks, strict=True)))
+            ready = np.count_nonzero(np.rint(pending.positions) <= held_from + held.shape[1])
+            if ready > 1:
+                yield self._windows(held, Marks(*(each[:ready] for each in pending)), held_from)
+                count += ready - 1
+                pending = Marks(*(each[ready - 1 :] for each in pending))
+                done = int(pending.positions[0]) - held_from
                 held, held_from = held[:, done:], held_from + done
         unit = f"window of {self.window} samples" if self.window else "engine cycle"
         require(count, f"its {held.shape[1]} samples are shorter than one {unit}")
@@ -112,71 +120,71 @@ class Preprocessing:
 
     def _marks(
         self, blocks: Iterator[Recording], first: Recording, ratio: float, rpm: float | None
-    ) -> Iterator[np.ndarray]:
+    ) -> Iterator[Marks]:
         """For each block, the boundaries that it adds, in samples at the model's rate."""
-        if self.window:
-            return _even_marks(blocks, ratio, self.window)
-        speed = rpm or first.rpm
-        if self.cycles_from == "signal" or (
-            self.cycles_from == "tacho" and first.tacho is not None
-        ):
-            return (marks * ratio for marks in self._found_marks(blocks, speed))
-        require(speed, "the model was trained on engine cycles: give the speed with --rpm N")
-        assert speed is not None and self.sample_rate is not None
-        period = cycles.cycle_samples(speed, self.sample_rate, self.strokes)
+        period = self.window
+        if period is None and (searching := self._search(first, rpm)):
+            field, search = searching
+            usual = statistics.fmean(self.cycle_lengths) / ratio if self.cycle_lengths else None
+            clues = (np.atleast_2d(getattr(block, field)) for block in blocks)
+            found = found_marks(clues, search, usual)
+            return (Marks(each.positions * ratio, each.is_lost) for each in found)
+        sizes = (block.samples.shape[1] * ratio for block in blocks)
+        return even_marks(sizes, period or self._period(rpm or first.rpm))
+
+    def _search(self, first: Recording, rpm: float | None) -> tuple[str, Search] | None:
+        """Which field of a block shows its cycles, and how; None where the speed is one number."""
+        rate, speed = first.sample_rate, rpm or first.rpm
+        if self.cycles_from == "signal":
+            return "samples", lambda samples, previous: cycles.estimate_marks(
+                samples, rate, strokes=self.strokes, rpm_hint=speed, previous=previous
+            )
+        has_tacho = first.tacho is not None and not (rpm and np.ptp(first.tacho) == 0)
+        if self.cycles_from == "tacho" and has_tacho:
+            return "tacho", lambda tacho, previous: cycles.marks_from_tacho(
+                tacho[0],
+                strokes=self.strokes,
+                pulses=self.pulses,
+                missing=self.missing_teeth,
+                sample_rate=rate,
+                rpm=speed,
+                previous=previous,
+            )
+        if rpm is None and rate and first.speeds is not None:
+            return "speeds", lambda speeds, previous: cycles.marks_from_speeds(
+                speeds[0], rate, self.strokes, previous
+            )
+        return None
+
+    def _period(self, rpm: float | None) -> float:
+        require(rpm, "the model was trained on engine cycles: give the speed with --rpm N")
+        require(self.sample_rate, "has no tacho, and without a sample rate a speed is no help")
+        assert rpm is not None and self.sample_rate is not None
+        period = cycles.cycle_samples(rpm, self.sample_rate, self.strokes)
         require(
             2 <= period <= limits.MAX_WINDOW,
-            f"at {speed:g} r/min a cycle is {period:.0f} samples, outside 2 to {limits.MAX_WINDOW}",
+            f"at {rpm:g} r/min a cycle is {period:.0f} samples, outside 2 to {limits.MAX_WINDOW}",
         )
-        return _even_marks(blocks, ratio, period)
-
-    def _found_marks(self, blocks: Iterator[Recording], rpm: float | None) -> Iterator[np.ndarray]:
-        """Marks at the file's own rate. Each search goes on from the last mark found."""
-        held, held_from, previous = None, 0, None
-        for block in blocks:
-            clue = block.samples if self.cycles_from == "signal" else np.atleast_2d(block.tacho)
-            held = clue if held is None else np.hstack([held, clue])
-            marks = self._search(held, block.sample_rate, rpm, previous)
-            if len(marks) < 2:
-                require(
-                    held.shape[1] <= LONGEST_SEARCH,
-                    f"no engine cycle ends within {LONGEST_SEARCH} samples of sample {held_from}",
-                )
-                yield np.empty(0)
-                continue
+        if self.cycle_lengths:
+            speeds = [rpm * period / length for length in self.cycle_lengths]
             require(
-                np.diff(marks).max() <= limits.MAX_WINDOW,
-                f"an engine cycle is above the limit of {limits.MAX_WINDOW} samples",
+                min(speeds) / FARTHEST_SPEED <= rpm <= max(speeds) * FARTHEST_SPEED,
+                f"{rpm:g} r/min is far from the {min(speeds):.0f} to {max(speeds):.0f} r/min "
+                "that the model was trained on: check the speed",
             )
-            yield held_from + (marks if previous is None else marks[1:])
-            done = int(marks[-1])
-            held, held_from, previous = held[:, done:], held_from + done, marks[-2:] - done
+        return period
 
-    def _search(
-        self, clue: np.ndarray, rate: float | None, rpm: float | None, previous: np.ndarray | None
-    ) -> np.ndarray:
-        if self.cycles_from == "signal":
-            return cycles.estimate_marks(
-                clue, rate, strokes=self.strokes, rpm_hint=rpm, previous=previous
-            )
-        return cycles.marks_from_tacho(
-            clue[0],
-            strokes=self.strokes,
-            pulses=self.pulses,
-            missing=self.missing_teeth,
-            sample_rate=rate,
-            rpm=rpm,
-            previous=previous,
-        )
-
-    def _windows(self, held: np.ndarray, marks: np.ndarray, held_from: int) -> Windows:
+    def _windows(self, held: np.ndarray, marks: Marks, held_from: int) -> Windows:
+        positions = marks.positions - held_from
         if self.angle_points:
-            turned = cycles.to_crank_angle(held, marks - held_from, self.angle_points)
+            turned = cycles.to_crank_angle(held, positions, self.angle_points)
             samples = torch.from_numpy(turned).float().transpose(0, 1).flatten(1)
-            return Windows(samples, torch.full((len(turned),), self.angle_points), marks)
-        edges = np.rint(marks).astype(np.int64) - held_from
-        samples = torch.from_numpy(held[:, edges[0] : edges[-1]])
-        return Windows(samples, torch.from_numpy(np.diff(edges)), marks)
+            lengths = torch.full((len(turned),), self.angle_points)
+        else:
+            edges = np.rint(marks.positions).astype(np.int64) - held_from
+            samples = torch.from_numpy(held[:, edges[0] : edges[-1]])
+            lengths = torch.from_numpy(np.diff(edges))
+        return Windows(samples, lengths, marks.positions, marks.is_lost[1:])
 
 
 def _in_step(blocks: Iterator[Recording]) -> tuple[Iterator[Recording], Iterator[Recording]]:
@@ -193,12 +201,3 @@ def _in_step(blocks: Iterator[Recording]) -> tuple[Iterator[Recording], Iterator
             yield waiting.pop(0)
 
     return leader(), follower()
-
-
-def _even_marks(blocks: Iterator[Recording], ratio: float, period: float) -> Iterator[np.ndarray]:
-    seen, made = 0, 0
-    for block in blocks:
-        seen += block.samples.shape[1]
-        count = int((seen * ratio + 1) / period) + 1
-        yield np.arange(made, count) * period
-        made = count

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from types import ModuleType
 
 import numpy as np
 import torch
+
+from esnfault.errors import EsnfaultError
 
 # Zero crossings of the sinc on each side, and a Kaiser window with over 140 dB of rejection.
 FILTER_WIDTH = 64
@@ -28,10 +31,7 @@ def resampled(blocks: Iterable[np.ndarray], ratio: Fraction) -> Iterator[np.ndar
     """(channels, time) blocks at `ratio` times their rate: one out for each in, then the rest."""
     if ratio == 1:
         return iter(blocks)
-    # Imported here because it fails to load beside some builds of torch, and few files need it.
-    from torchaudio.transforms import Resample
-
-    transform = Resample(
+    transform = _torchaudio().transforms.Resample(
         ratio.denominator,
         ratio.numerator,
         resampling_method="sinc_interp_kaiser",
@@ -47,13 +47,24 @@ def band_limited(blocks: Iterable[np.ndarray], band: float) -> Iterator[np.ndarr
 
     Left in, they would tell a model the rate. `band` is the lowest rate over the blocks' own.
     """
-    from torchaudio.functional import fftconvolve
-
+    fftconvolve = _torchaudio().functional.fftconvolve
     offsets = torch.arange(-2 * FILTER_WIDTH, 2 * FILTER_WIDTH + 1)
     window = torch.kaiser_window(len(offsets), periodic=False, beta=KAISER_BETA)
     cutoff = CLEAN_BAND * band
     taps = (cutoff * torch.sinc(cutoff * offsets) * window)[None]
     return _filtered(blocks, lambda x: fftconvolve(x, taps, "same"), Fraction(1), len(offsets))
+
+
+def _torchaudio() -> ModuleType:
+    """Imported late: it fails to load beside some builds of torch, and few files need it."""
+    try:
+        import torchaudio
+    except (ImportError, OSError) as error:
+        raise EsnfaultError(
+            f"resampling needs torchaudio, which does not load beside torch {torch.__version__}: "
+            f"install the build that matches it ({error})"
+        ) from error
+    return torchaudio
 
 
 def _filtered(

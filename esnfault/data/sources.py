@@ -9,8 +9,17 @@ import torch
 
 from esnfault import limits
 from esnfault.data.catalog import Entry, cwru_entries, find_entries, read_ucr
-from esnfault.data.corpus import fingerprint, originals, read_entries
-from esnfault.data.dataset import SAME_SPEED, Dataset, Origins, find_class, healthy_class, numbered
+from esnfault.data.copies import fingerprint, originals
+from esnfault.data.corpus import read_entries
+from esnfault.data.dataset import (
+    SAME_SPEED,
+    Dataset,
+    Origins,
+    find_class,
+    healthy_class,
+    numbered,
+    require_one_healthy,
+)
 from esnfault.data.planning import Corpus, plan_preprocessing
 from esnfault.data.preprocessing import Preprocessing, Windows
 from esnfault.data.settings import DataSettings
@@ -40,6 +49,8 @@ def load_dataset(settings: DataSettings, preprocessing: Preprocessing | None = N
         dataset = _from_corpus(
             *_read(entries, settings, preprocessing), settings, preprocessing, name
         )
+    if settings.healthy is None:
+        require_one_healthy(dataset.classes)
     dataset = replace(dataset, healthy=healthy_class(dataset.classes, settings.healthy))
     if settings.snr_db is not None:
         _add_noise(dataset.signals, settings.snr_db, settings.seed)
@@ -69,6 +80,8 @@ def _read(
             channel=entry.channel if settings.channel is None else settings.channel,
             tacho=entry.tacho or (str(tacho) if tacho else None),
             rpm=entry.rpm or settings.rpm,
+            # For a saved model the setting is no target: it can only be the files' own rate.
+            sample_rate=entry.sample_rate or (settings.sample_rate if preprocessing else None),
         )
         for entry in entries
         if entry.label in classes
@@ -100,11 +113,18 @@ def _from_corpus(
     entries = [entry for entry, _ in corpus]
     classes, labels = np.unique([entry.label for entry in entries], return_inverse=True)
     copies = originals([fingerprint(recording.samples) for _, recording in corpus])
+    counts = [len(each.lengths) for each in windows]
+    if preprocessing.cycles_from and not preprocessing.cycle_lengths:
+        spans = np.concatenate([np.diff(each.marks)[~each.is_lost] for each in windows])
+        preprocessing = replace(
+            preprocessing, cycle_lengths=(spans.min().item(), spans.max().item())
+        )
     speeds = np.array([recording.rpm or np.nan for _, recording in corpus])
     by_recording = Origins(
         label=labels,
         piece=np.arange(len(entries)),
-        recording=np.array(copies),
+        # A part of a recording stays in its group, but only a whole copy can be cut at one time.
+        recording=numbered(np.array(copies) * (max(counts) + 1) + counts),
         group=_groups(entries, copies),
         condition=_conditions(entries),
         rpm=speeds,
@@ -112,12 +132,13 @@ def _from_corpus(
         side=np.array([entry.split or "" for entry in entries]),
     )
     _check_sides(entries, by_recording.group)
-    counts = [len(each.lengths) for each in windows]
+    _check_labels(entries, windows, copies)
     signals = Signals.join(
         [each.samples for each in windows], torch.cat([each.lengths for each in windows])
     )
     origins = by_recording[np.repeat(np.arange(len(entries)), counts)]
-    return Dataset(signals, origins, classes.tolist(), preprocessing, name)
+    dataset = Dataset(signals, origins, classes.tolist(), preprocessing, name)
+    return dataset[np.flatnonzero(~np.concatenate([each.is_lost for each in windows]))]
 
 
 def _cut(corpus: Corpus, preprocessing: Preprocessing, problems: list[str]) -> list[Windows]:
@@ -127,12 +148,26 @@ def _cut(corpus: Corpus, preprocessing: Preprocessing, problems: list[str]) -> l
             with concerning(entry.path):
                 flat = np.array(recording.channels)[np.ptp(recording.samples, axis=1) == 0]
                 require(not len(flat), f"channel {some(flat)} is flat: silence or a dead sensor")
-                samples, lengths, marks = zip(*preprocessing.cut([recording]), strict=True)
-                joined = samples[0] if len(samples) == 1 else torch.cat(samples, 1)
-                windows.append(Windows(joined, torch.cat(lengths), marks[0]))
+                windows.append(_whole(list(preprocessing.cut([recording], entry.rpm))))
         except EsnfaultError as error:
             problems.append(str(error))
     return windows
+
+
+def _whole(parts: list[Windows]) -> Windows:
+    samples, lengths, marks, is_lost = zip(*parts, strict=True)
+    whole = Windows(
+        samples[0] if len(parts) == 1 else torch.cat(samples, 1),
+        torch.cat(lengths),
+        np.concatenate([marks[0][:1], *(each[1:] for each in marks)]),
+        np.concatenate(is_lost),
+    )
+    require(
+        whole.is_lost.mean() <= 0.5,
+        f"no engine cycles are found in {whole.is_lost.mean():.0%} of it: "
+        "check its tacho or speed, or trim it to where the engine runs",
+    )
+    return whole
 
 
 def _groups(entries: Sequence[Entry], copies: Sequence[int]) -> np.ndarray:
@@ -153,12 +188,23 @@ def _groups(entries: Sequence[Entry], copies: Sequence[int]) -> np.ndarray:
     return numbered(np.array([leader(position) for position in range(len(entries))]))
 
 
+def _check_labels(entries: Sequence[Entry], windows: Sequence[Windows], copies: list[int]) -> None:
+    raise_together(
+        [
+            f"{entry.path} is labelled {entry.label}, but is a copy of {entries[first].path}, "
+            f"which is labelled {entries[first].label}"
+            for entry, own, first in zip(entries, windows, copies, strict=True)
+            if entry.label != entries[first].label and own.samples.equal(windows[first].samples)
+        ]
+    )
+
+
 def _check_sides(entries: Sequence[Entry], groups: np.ndarray) -> None:
     first_of: dict[int, Entry] = {}
     raise_together(
         [
             f"{entry.path} is in {entry.split} and {other.path} in {other.split}, "
-            "but they are the same recording or group: put both on one side"
+            "but they are the same recording or group, or overlap: put both on one side"
             for entry, group in zip(entries, groups, strict=True)
             if (other := first_of.setdefault(group, entry)).split != entry.split
         ]

@@ -69,7 +69,11 @@ def make_split(
         test = _named_condition(origins, settings)
     else:
         test = _hold_out(origins, method, settings.test_share, settings.seed)
-        require(test.mask.any(), "too few recordings or windows to hold any out for testing")
+        require(
+            test.mask.any(),
+            "too few recordings or windows to hold any out for testing. Recordings that share a "
+            "group, or any samples, count as one: add others, or accept split=time",
+        )
 
     rest = np.flatnonzero(~test.mask)
     if method == "column" and (origins.side == "val").any():

@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from esnfault.data.catalog import Entry
-from esnfault.data.corpus import Fingerprint, fingerprint, originals
+from esnfault.data.copies import fingerprint, originals
 from esnfault.data.preprocessing import RATE_TOLERANCE
 from esnfault.errors import EsnfaultError, raise_together
 from esnfault.experiment.inspection_cycles import Cycles, Excerpt, find_cycles, take_excerpt
@@ -32,7 +34,7 @@ class Findings:
     length: int
     has_tacho: bool
     cycles: Cycles | None
-    fingerprint: Fingerprint
+    fingerprint: np.ndarray
     problems: list[str]
     excerpt: Excerpt | None  # for the first recording of each class
 
@@ -119,7 +121,7 @@ def _examine(
         quality.length,
         first.tacho is not None,
         cycles,
-        (quality.length, fingerprint(first.samples)[1]),
+        fingerprint(first.samples),
         [*dead, *quality.problems(), *cycle_problems],
         take_excerpt(first, cycles) if is_example else None,
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from esnfault.data.cycles import cycle_samples, estimate_marks, marks_from_tacho
+from esnfault.data.marking import LOST_CYCLES
 from esnfault.data.readers import Recording
 from esnfault.errors import EsnfaultError
 
@@ -37,7 +38,10 @@ def find_cycles(
                 recording.tacho, strokes=strokes, pulses=pulses, sample_rate=rate, rpm=rpm
             )
             if len(marks) > 1:
-                return Cycles("from the tacho", marks), []
+                silent = max(marks[0], len(recording.tacho) - marks[-1])
+                if silent > LOST_CYCLES * np.median(np.diff(marks)):
+                    problems.append(f"its tacho channel has no pulses for {silent:.0f} samples")
+                return Cycles("from the tacho", marks), problems
             problems.append("its tacho channel marks no whole cycle")
         except EsnfaultError as error:
             problems.append(str(error).replace("data.pulses", "--pulses (data.pulses in training)"))

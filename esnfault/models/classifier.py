@@ -15,6 +15,7 @@ from esnfault.data.dataset import Origins, healthy_class
 from esnfault.data.preprocessing import Preprocessing
 from esnfault.data.splits import validation_mask
 from esnfault.devices import resolve_device
+from esnfault.errors import require
 from esnfault.models.fitting import Examples, Plan, fit_model
 from esnfault.models.inputs import as_array, as_batch, as_labels
 from esnfault.models.model import Assessment, Model
@@ -109,6 +110,10 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         labels = as_labels(y, len(predicted))
         if self.model_.is_detector:
             labels = np.array(self.model_.classes)[self.model_.numbers(labels).numpy()]
+        require(
+            (labels.dtype.kind == "U") == (predicted.dtype.kind == "U"),
+            f"the classes are like {predicted[0].item()!r}, but y like {labels[0].item()!r}",
+        )
         return float(np.average(labels == predicted, weights=sample_weight))
 
     def verdict(self, x: Any) -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ SHAPES = "(n, time), (n, channels, time) or a list of cycles"
 
 
 def as_batch(x: Any, input: str) -> Batch:
-    require(hasattr(x, "__len__") and getattr(x, "ndim", 1) > 0, f"x must be {SHAPES}")
+    require(isinstance(x, list | tuple) or getattr(x, "ndim", 0) > 0, f"x must be {SHAPES}")
     require(len(x), "x is empty")
     if input == "features":
         table = _as_tensor(x, torch.float64)
@@ -53,6 +53,11 @@ def as_labels(y: Any, count: int) -> np.ndarray:
         labels = np.array(labels.tolist())
     require(labels.dtype.kind in "Ubiuf", f"labels must be text or numbers, not {labels.dtype}")
     require(labels.dtype.kind != "f" or np.isfinite(labels).all(), "y has missing labels (NaN)")
+    is_fractional = labels.dtype.kind == "f" and (labels % 1).any()
+    require(
+        not (is_fractional and len(np.unique(labels)) > max(count / 2, 20)),
+        "y holds measurements, not classes: nearly every value is different",
+    )
     return labels
 
 

@@ -11,14 +11,16 @@ import torch
 from esnfault.data.readers import read_blocks
 from esnfault.errors import concerning, require
 from esnfault.models.model import Assessment, Model
-from esnfault.nn.novelty import REASONS
+from esnfault.nn import novelty
 from esnfault.nn.signals import Signals
 
 UNKNOWN = "unknown"
+REASONS = (*novelty.REASONS, "No engine cycles were found: the engine or its tacho is not running.")
+NO_CYCLES = len(REASONS) - 1
 # The timeline votes over steps of at least this long, so that one odd window is not an event.
 STEP_SECONDS = 1.0
 STEP_WINDOWS = 5
-# A fault that holds this many steps, with this share of their votes, is not outvoted.
+# Anything but health that holds this many steps, with this share of their votes, is not outvoted.
 LASTING_STEPS = 3
 LASTING_SHARE = 0.8
 
@@ -58,23 +60,27 @@ def diagnose(
     with concerning(Path(path)):
         blocks = read_blocks(path, channel, sample_rate, tacho=plan.tacho, like=plan.channels)
         for cut in plan.cut(blocks, rpm):
-            parts.append(model.assess(Signals.join([cut.samples], cut.lengths)))
+            logits, reasons = model.assess(Signals.join([cut.samples], cut.lengths))
+            is_lost = torch.from_numpy(cut.is_lost) & (reasons != novelty.DEAD)
+            parts.append(Assessment(logits, reasons.masked_fill(is_lost, NO_CYCLES)))
             starts.append(cut.marks[:-1])
     windows = Assessment(*map(torch.cat, zip(*parts, strict=True)))
     marks = np.concatenate([*starts, cut.marks[-1:]])
     stretches = _stretches(model, windows, marks)
     verdict = judge(model, windows)
     if not verdict["reason"] and verdict["verdict"] == model.healthy_class:
-        lasting = [each for each in stretches if _is_lasting_fault(model, windows, marks, each)]
+        lasting = [each for each in stretches if _is_lasting(model, windows, marks, each)]
         if lasting:
-            verdict = judge(model, _part(windows, max(lasting, key=len)))
-    votes = windows.logits.argmax(1).bincount(minlength=len(model.classes)).tolist()
+            # A named fault says more than an unknown stretch, however long.
+            longest_first = sorted(lasting, key=len, reverse=True)
+            verdicts = (judge(model, _part(windows, each)) for each in longest_first)
+            verdict = min(verdicts, key=lambda each: bool(each["reason"]))
     rate = plan.sample_rate or 1
     return {
         "file": os.fspath(path),
         **verdict,
         "windows": len(marks) - 1,
-        "votes": dict(zip(map(str, model.classes), votes, strict=True)),
+        "votes": _votes(model, windows),
         "unfamiliar_windows": int(windows.reasons.count_nonzero()),
         "time_unit": "s" if plan.sample_rate else "samples",
         "timeline": [
@@ -107,10 +113,19 @@ def _stretches(model: Model, windows: Assessment, marks: np.ndarray) -> list[ran
     return [range(run[0].start, run[-1].stop) for run in (list(run) for _, run in runs)]
 
 
-def _is_lasting_fault(model: Model, windows: Assessment, marks: np.ndarray, stretch: range) -> bool:
+def _is_lasting(model: Model, windows: Assessment, marks: np.ndarray, stretch: range) -> bool:
     part = _part(windows, stretch)
-    verdict = judge(model, part)
-    if verdict["reason"] or verdict["verdict"] == model.healthy_class:
-        return False
-    share = (part.logits.argmax(1) == model.classes.index(verdict["verdict"])).double().mean()
-    return len(stretch) >= LASTING_STEPS * _step(model, marks) and bool(share >= LASTING_SHARE)
+    verdict = judge(model, part)["verdict"]
+    is_long = len(stretch) >= LASTING_STEPS * _step(model, marks)
+    is_clear = _votes(model, part)[str(verdict)] >= LASTING_SHARE * len(stretch)
+    return verdict != model.healthy_class and is_long and is_clear
+
+
+def _votes(model: Model, windows: Assessment) -> dict[str, int]:
+    """Each window votes for one class, or if it is unfamiliar for `unknown`."""
+    is_familiar = windows.reasons == 0
+    counts = windows.logits[is_familiar].argmax(1).bincount(minlength=len(model.classes))
+    votes = dict(zip(map(str, model.classes), counts.tolist(), strict=True))
+    if not is_familiar.all():
+        votes[UNKNOWN] = votes.get(UNKNOWN, 0) + int((~is_familiar).sum())
+    return votes

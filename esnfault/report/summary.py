@@ -5,6 +5,8 @@ from typing import Any
 
 from esnfault.text import aligned, duration, percent, printable
 
+OVERCONFIDENT = 0.2  # expected calibration error
+
 
 def headline_figures(result: dict[str, Any]) -> list[tuple[str, str]]:
     figures = [("Accuracy", percent(result["accuracy"]))]
@@ -29,7 +31,15 @@ def remarks(result: dict[str, Any]) -> list[str]:
                 "alarms at the conditions that it knows."
             )
     if result["healthy"] is None:
-        said.append("No class is known to be the healthy one: set data.healthy for false alarms.")
+        said.append(
+            "No class is known to be the healthy one. Set data.healthy to count false alarms, and "
+            "so that a healthy part of a recording cannot outvote a fault."
+        )
+    if result["calibration"]["expected_error"] > OVERCONFIDENT:
+        said.append(
+            "On this test set the model's confidence is far from its accuracy. Do not rely on it "
+            "at speeds, loads or mountings that it was not trained on."
+        )
     if result["search"]:
         chosen = ", ".join(
             f"{name}={value:.4g}" for name, value in result["search"]["chosen"].items()

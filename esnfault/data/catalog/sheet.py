@@ -32,11 +32,11 @@ _TITLES = {
     "label": ("label", "class", "fault"),
     "sample_rate": ("samplerate",),
     "channel": ("channel", "channels"),
-    "rpm": ("rpm", "speedrpm"),
+    "rpm": ("rpm", "speedrpm", "enginespeed"),
     "load": ("load",),
     "condition": ("condition",),
     "group": ("group", "groups", "groupid"),
-    "split": ("split",),
+    "split": ("split", "set", "subset", "partition", "traintest"),
     "tacho": ("tacho",),
 }
 _HEADER_ROWS = 50

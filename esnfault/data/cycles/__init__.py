@@ -15,7 +15,14 @@ The result then begins with `previous[-1]`: no cycle is skipped, and the phase i
 
 from esnfault.data.cycles.angle import to_crank_angle
 from esnfault.data.cycles.estimate import estimate_marks
-from esnfault.data.cycles.speed import cycle_rpm, cycle_samples
+from esnfault.data.cycles.speed import cycle_rpm, cycle_samples, marks_from_speeds
 from esnfault.data.cycles.tacho import marks_from_tacho
 
-__all__ = ["cycle_rpm", "cycle_samples", "estimate_marks", "marks_from_tacho", "to_crank_angle"]
+__all__ = [
+    "cycle_rpm",
+    "cycle_samples",
+    "estimate_marks",
+    "marks_from_speeds",
+    "marks_from_tacho",
+    "to_crank_angle",
+]

@@ -1,11 +1,13 @@
 """Cycle marks from the signal itself."""
 
+import contextlib
+
 import numpy as np
 
 from esnfault import checks
 from esnfault.data.cycles.envelopes import Envelopes, band_envelopes
 from esnfault.data.cycles.period import MIN_CYCLES, find_repeat, repeating_lags
-from esnfault.data.cycles.speed import cycle_samples, position_at
+from esnfault.data.cycles.speed import cycle_rpm, cycle_samples, position_at
 from esnfault.data.cycles.tracking import MAX_COASTING, follow, patterns_around
 from esnfault.errors import require
 
@@ -41,6 +43,27 @@ def estimate_marks(
         previous: the marks before this block of a stream, counted from its first sample. The
             result starts with the last of them, and keeps their phase.
     """
+    try:
+        return _estimate(samples, sample_rate, strokes, rpm_hint, previous)
+    except EsnfaultError:
+        if not (rpm_hint and sample_rate) or previous is not None:
+            raise
+        # A faint cycle may show only through its firings, which the hint keeps out of the search.
+        with contextlib.suppress(EsnfaultError):
+            marks = _estimate(samples, sample_rate, strokes, None, None)
+            ratio = np.median(cycle_rpm(marks, sample_rate, strokes)) / rpm_hint
+            if 1 / HINT_TOLERANCE <= ratio <= HINT_TOLERANCE:
+                return marks
+        raise
+
+
+def _estimate(
+    samples: np.ndarray,
+    sample_rate: float | None,
+    strokes: int,
+    rpm_hint: float | None,
+    previous: np.ndarray | None,
+) -> np.ndarray:
     samples = np.atleast_2d(samples)
     require(np.isfinite(samples).all(), "the signal holds values that are not numbers")
     length = samples.shape[1]

@@ -35,3 +35,15 @@ def position_at(marks: np.ndarray, phase: np.ndarray) -> np.ndarray:
     part, length = phase - cycle, lengths[cycle]
     bend = (slopes[cycle] - length) * (1 - part) - (slopes[cycle + 1] - length) * part
     return marks[cycle] + part * (length + (1 - part) * bend)
+
+
+def marks_from_speeds(
+    speeds: np.ndarray, sample_rate: float, strokes: int = 4, previous: np.ndarray | None = None
+) -> np.ndarray:
+    """The cycle marks of a (time,) speed in r/min, from the last of `previous` or the start."""
+    turned = np.r_[0, np.cumsum(speeds.clip(0), dtype=float)] / cycle_samples(
+        1, sample_rate, strokes
+    )
+    times, first = np.arange(len(turned)), 0.0 if previous is None else previous[-1]
+    phases = np.arange(np.interp(first, times, turned) + 1, turned[-1] + 1e-9)
+    return np.r_[first, np.interp(phases, turned, times)]

@@ -50,13 +50,20 @@ def names_a_sensor(name: str) -> bool:
 def are_neighbours(one: str, other: str) -> bool:
     """Whether the names are plainly those of two sensors, as acc_x and acc_y, or ch1 and ch2."""
     first, second = words(one), words(other)
-    if len(first) != len(second) or len(first) < 2:
-        return False
+    if len(first) != len(second):
+        # As DE_acc and FE.
+        return any(
+            place & set(first)
+            and place & set(second)
+            and place.isdisjoint(set(first) & set(second))
+            for place in _PLACES[1:]
+        )
     differences = [(a, b) for a, b in zip(first, second, strict=True) if a != b]
     numbered = any(a.isdecimal() and a.lstrip("0") != b.lstrip("0") for a, b in differences)
     if numbered:
         return names_a_sensor(one) and all((a + b).isdecimal() for a, b in differences)
-    return any({a, b} <= place for a, b in differences for place in _PLACES)
+    # A bare x or y is more often just a variable's name than an axis.
+    return any({a, b} <= place for a, b in differences for place in _PLACES[len(first) < 2 :])
 
 
 def stated_rate(title: str, value: float, unit: str | None = None) -> float | None:

@@ -15,7 +15,7 @@ from esnfault.data.readers.clock import count_gaps
 from esnfault.data.readers.columns import HEAD, SHORTEST_SIGNAL, Column, NoSignalError
 from esnfault.data.readers.roles import Role, is_flat
 from esnfault.data.readers.selection import Channels, Request
-from esnfault.data.readers.timing import find_clock, mean_rpm, settle_rate
+from esnfault.data.readers.timing import find_clock, in_rpm, settle_rate
 from esnfault.errors import EsnfaultError, require
 from esnfault.limits import MAX_CHANNELS
 
@@ -48,6 +48,7 @@ class Recording:
     rpm: float | None = None
     tacho: np.ndarray | None = None  # (time,)
     gaps: int = 0  # how often the file's time or index column jumps
+    speeds: np.ndarray | None = None  # (time,), in r/min, from a speed column; `rpm` is its mean
 
 
 @contextmanager
@@ -167,14 +168,15 @@ def _recordings(
             if not len(block[chosen[0]].values):
                 break
             samples = _finite([block[index] for index in chosen], names, offset)
-            rpm = (None if speed is None else mean_rpm(block[speed])) or first[chosen[0]].rpm
+            mean, speeds = (None, None) if speed is None else in_rpm(block[speed])
+            rpm = mean or first[chosen[0]].rpm
             pulses, gaps = None, 0
             if mark is not None:
                 pulses = _finite([block[mark]], [channels.names[mark]], offset)[0]
             if clock is not None:
                 gaps = count_gaps(np.concatenate([last_time, block[clock].values]))
                 last_time = block[clock].values[-1:]
-            yield Recording(samples, rate, names, units, rpm, pulses, gaps)
+            yield Recording(samples, rate, names, units, rpm, pulses, gaps, speeds)
             offset += samples.shape[1]
 
 
@@ -221,7 +223,7 @@ def read_blocks(
 ) -> Iterator[Recording]:
     """What `read` gives, in consecutive blocks of at most `frames` samples.
 
-    WAV, FLAC, TDMS and text tables are never held whole. A speed column is averaged per block.
+    WAV, FLAC, TDMS and text tables are never held whole. `rpm` is the mean of each block.
     """
     frames = checks.whole("frames", frames)
     for block in _recordings(Path(path), channel, sample_rate, tacho, like, max(frames, HEAD)):
@@ -231,5 +233,6 @@ def read_blocks(
                 block,
                 samples=block.samples[:, part],
                 tacho=None if block.tacho is None else block.tacho[part],
+                speeds=None if block.speeds is None else block.speeds[part],
                 gaps=0 if start else block.gaps,
             )

@@ -6,7 +6,14 @@ from collections.abc import Callable, Sequence
 
 from esnfault.data.readers import cwru
 from esnfault.data.readers.columns import SHORTEST_SIGNAL, Column, NoSignalError
-from esnfault.data.readers.names import are_neighbours, fold, listed, split_unit
+from esnfault.data.readers.names import (
+    are_neighbours,
+    fold,
+    listed,
+    names_a_sensor,
+    split_unit,
+    words,
+)
 from esnfault.data.readers.roles import Role, role_of
 from esnfault.errors import EsnfaultError, require
 
@@ -141,8 +148,13 @@ class Channels:
         found = [index for name in trained_on for index in self._counterpart(name)]
         if len(found) == len(trained_on) and set(found) <= set(self.numbered) - {tacho}:
             return found
+        # A flat channel may be the very sensor that is wanted, so no other may take its place.
         if len(candidates) != len(trained_on):
-            candidates = self.live_among(candidates)
+            live = self.live_among(candidates)
+            own_words = {word for name in trained_on for word in words(name)}
+            dead = [self.names[index] for index in candidates if index not in live]
+            if not any(names_a_sensor(name) or own_words & set(words(name)) for name in dead):
+                candidates = live
         if len(candidates) == len(trained_on) and self._are_related(candidates):
             own = [self.names[index] for index in candidates]
             if len(own) == 1:

@@ -64,11 +64,17 @@ def settle_rate(channels: Channels, chosen: list[int], given: float | None) -> f
     raise EsnfaultError(f"its sample rate is {rate:.10g} Hz, but {given:.10g} Hz was given")
 
 
-def mean_rpm(speed: Column) -> float | None:
-    values = speed.values[np.isfinite(speed.values)]
-    if not values.size:
-        return None
-    mean = float(values.mean(dtype=float))
+def in_rpm(speed: Column) -> tuple[float | None, np.ndarray | None]:
+    """A speed column's mean and values in r/min, if its unit is known. Blanks are bridged."""
+    (known,) = np.nonzero(np.isfinite(speed.values))
     if units.quantity(speed.unit) == "frequency" and letters(speed.name) != "speed":
-        return stated_rpm("rpm", 60 * mean * units.unit_factor(speed.unit, "Hz"))
-    return stated_rpm("rpm" if "rpm" in words(speed.name) else speed.name, mean, speed.unit)
+        factor = stated_rpm("rpm", 60 * units.unit_factor(speed.unit, "Hz"))
+    else:
+        factor = stated_rpm("rpm" if "rpm" in words(speed.name) else speed.name, 1, speed.unit)
+    if not (factor and len(known)):
+        return None, None
+    values = speed.values
+    if len(known) < len(values):
+        values = np.interp(np.arange(len(values)), known, values[known])
+    mean = factor * float(speed.values[known].mean(dtype=float))
+    return mean if mean > 0 else None, factor * values

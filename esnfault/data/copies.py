@@ -1,0 +1,72 @@
+"""Finding recordings that share samples, whatever their names, units, rounding or ends."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+# A recording is known by the samples around its steepest steps. A copy has the same ones, and a
+# part of it has some of them.
+SNIPPETS, SNIPPET = 16, 256
+# Copies differ by their rounding, plus this share of the signal, and never by more than that one.
+LEAST_TOLERANCE, MOST_TOLERANCE = 1e-3, 0.15
+# Two recordings of one steady tone can be as close, but only copies agree in phase throughout.
+LEAST_PHASE_AGREEMENT = 0.7
+DIRECTIONS, NEIGHBOURS = 8, 8
+
+
+def fingerprint(samples: np.ndarray) -> np.ndarray:
+    """(snippets, SNIPPET) pieces of a (channels, time) recording, each of mean 0 and length 1."""
+    snippets = np.concatenate([_snippets(channel) for channel in samples]).astype(np.float64)
+    snippets -= snippets.mean(1, keepdims=True)
+    sizes = np.linalg.norm(snippets, axis=1)
+    return (snippets[sizes > 0] / sizes[sizes > 0, None]).astype(np.float32)
+
+
+def _snippets(channel: np.ndarray) -> np.ndarray:
+    blocks = (len(channel) - 1) // SNIPPET - 1
+    if blocks < 1:
+        return np.pad(channel[:SNIPPET], (0, max(SNIPPET - len(channel), 0)), "mean")[None]
+    steps = np.diff(channel[SNIPPET // 2 :][: blocks * SNIPPET + 1]).reshape(blocks, SNIPPET)
+    places = np.abs(steps, out=steps).argmax(1)
+    steepest = np.argsort(-steps[np.arange(blocks), places])[:SNIPPETS]
+    return channel[(steepest * SNIPPET + places[steepest])[:, None] + np.arange(SNIPPET)]
+
+
+def originals(fingerprints: Sequence[np.ndarray]) -> list[int]:
+    """For each recording, the first of those that it shares samples with, through any others."""
+    from scipy.sparse import coo_array, csgraph
+    from scipy.spatial import KDTree
+
+    snippets = np.concatenate(fingerprints)
+    owners = np.repeat(np.arange(len(fingerprints)), [len(each) for each in fingerprints])
+    # Copies lie close along any direction, so only near neighbours need comparing in full.
+    directions = np.random.default_rng(0).standard_normal((SNIPPET, DIRECTIONS))
+    shadows = snippets @ directions / DIRECTIONS**0.5
+    rounding, reach = _rounding(snippets), 1.5 * MOST_TOLERANCE
+    links = np.empty((2, 0), int)
+    for near in KDTree(shadows).query(shadows, NEIGHBOURS, distance_upper_bound=reach)[1].T:
+        (one,) = np.nonzero(near < len(snippets))
+        one = one[owners[one] != owners[near[one]]]
+        tolerance = np.minimum(
+            LEAST_TOLERANCE + rounding[one] + rounding[near[one]], MOST_TOLERANCE
+        )
+        one = one[np.linalg.norm(snippets[one] - snippets[near[one]], axis=1) <= tolerance]
+        one = one[_phase_agreement(snippets[one], snippets[near[one]]) >= LEAST_PHASE_AGREEMENT]
+        links = np.hstack([links, [owners[one], owners[near[one]]]])
+    graph = coo_array((np.ones(links.shape[1]), links), (len(fingerprints),) * 2)
+    families = csgraph.connected_components(graph, directed=False)[1]
+    return np.unique(families, return_index=True)[1][families].tolist()
+
+
+def _rounding(snippets: np.ndarray) -> np.ndarray:
+    """How far rounding may have moved each snippet, judged by the least step between its values."""
+    steps = np.diff(np.sort(snippets))
+    return 0.35 * SNIPPET**0.5 * steps.min(1, where=steps > 0, initial=np.inf)
+
+
+def _phase_agreement(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The mean cosine of the phase difference over the lower half of the band, which coarse
+    rounding spoils least."""
+    taper = np.blackman(SNIPPET)
+    cross = np.fft.rfft(first * taper) * np.fft.rfft(second * taper).conj()
+    return np.cos(np.angle(cross[:, 1 : SNIPPET // 4])).mean(1)
