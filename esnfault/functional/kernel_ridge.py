@@ -31,13 +31,6 @@ def gaussian(squared_distances: Tensor, gamma: float) -> Tensor:
     return (squared_distances * -gamma).exp_()
 
 
-def shifted_cholesky(matrices: Tensor, shift: float | Tensor) -> Tensor:
-    """The float64 lower factor of each matrix with `shift`, or its own one, on its diagonal."""
-    shifted = matrices.to(torch.float64, copy=True)
-    shifted.diagonal(dim1=-2, dim2=-1).add_(shift)
-    return torch.linalg.cholesky(shifted)
-
-
 class Basis:
     """Nystrom features, whose dot products are the kernel wherever one point is a landmark.
 
@@ -46,40 +39,51 @@ class Basis:
 
     def __init__(self, landmarks: Tensor, gamma: float) -> None:
         self.landmarks, self.gamma = landmarks, gamma
-        exact = landmarks.double()
-        self.factor = shifted_cholesky(gaussian(distances(exact, exact), gamma), JITTER)
+        exact = F.normalize(landmarks.double(), dim=-1)
+        kernel = gaussian(distances(exact, exact), gamma)
+        kernel.diagonal(dim1=1, dim2=2).add_(JITTER)
+        self.factor = torch.linalg.cholesky(kernel.mT).to(landmarks)
 
     def features(self, points: Tensor) -> Tensor:
         """(views, n, width) to (views, landmarks, n)."""
         kernel = gaussian(distances(points, self.landmarks), self.gamma)
-        return torch.linalg.solve_triangular(self.factor.to(kernel), kernel.mT, upper=False)
+        return torch.linalg.solve_triangular(self.factor, kernel.mT, upper=False)
 
     def moments(self, points: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """F F' and F Y for the features F of `points` and the (n, outputs) `targets` Y."""
-        gram = torch.zeros_like(self.factor)
+        gram = points.new_zeros(self.factor.shape)
         products = gram.new_zeros(*gram.shape[:2], targets.shape[1])
         pairs = zip(points.split(ROWS_PER_CHUNK, 1), targets.split(ROWS_PER_CHUNK), strict=True)
         for rows, wanted in pairs:
             features = self.features(rows)
-            gram += features @ features.mT
+            gram.baddbmm_(features, features.mT)
             products += features @ wanted
         return gram, products
 
     def coefficients(self, weights: Tensor) -> Tensor:
         """Weights on the features to weights on the kernel, which are cheaper to predict with."""
-        return torch.linalg.solve_triangular(self.factor.mT, weights, upper=True)
+        return torch.linalg.solve_triangular(self.factor.mT, weights, upper=True).contiguous()
+
+
+def _ridge_factor(gram: Tensor, ridge: Tensor) -> Tensor:
+    shifted = gram.clone()
+    diagonal = shifted.diagonal(dim1=1, dim2=2)
+    # A ridge below the rounding error of the sums would not keep them positive definite.
+    diagonal += ridge.maximum(4 * torch.finfo(gram.dtype).eps * diagonal.sum(1, keepdim=True))
+    # The transpose is the same matrix, already in the memory order that LAPACK wants.
+    return torch.linalg.cholesky(shifted.mT)
 
 
 def ridge_weights(gram: Tensor, products: Tensor, ridge: Tensor) -> Tensor:
     """(views, landmarks, outputs), from `Basis.moments` and a (views, 1) ridge."""
-    return torch.cholesky_solve(products, shifted_cholesky(gram, ridge))
+    return torch.cholesky_solve(products, _ridge_factor(gram, ridge))
 
 
 def leave_one_out(
     gram: Tensor, products: Tensor, ridge: Tensor, features: Tensor, targets: Tensor
 ) -> Tensor:
     """(views, n, outputs) predictions, each without its own example, which the moments include."""
-    factor = shifted_cholesky(gram, ridge)
-    fitted = features.mT @ torch.cholesky_solve(products, factor).to(features)
-    whitened = torch.linalg.solve_triangular(factor.to(features), features, upper=False)
+    factor = _ridge_factor(gram, ridge)
+    fitted = features.mT @ torch.cholesky_solve(products, factor)
+    whitened = torch.linalg.solve_triangular(factor, features, upper=False)
     return targets - (targets - fitted) / (1 - whitened.square_().sum(1)[..., None])

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esnfault.errors import require
+from esnfault.functional.chunking import items_per_chunk
 from esnfault.functional.segments import without_padding
 from esnfault.functional.welch import cached_table, power, welch_power, widening_bands
 
@@ -140,8 +141,15 @@ def _triple_correlations(frames: Frames) -> Tensor:
     weights = _mean_weights(counts, slope.device, slope.dtype)
     slope = slope * (weights > 0)
     slope = slope * ((slope * weights * slope).sum(-1, keepdim=True) + FLOOR).rsqrt()
-    delayed = F.pad(slope[:, :, 0], (0, LAGS - 1)).unfold(-1, slope.shape[-1], 1).contiguous()
-    return _upper((delayed * (slope * weights)) @ delayed.mT, 0)
+    delayed = F.pad(slope[:, :, 0], (0, LAGS - 1)).unfold(-1, slope.shape[-1], 1)
+    # The delayed copies are made a few items at a time, so that they stay in the cache.
+    size = items_per_chunk(4 * delayed.shape[1:].numel(), slope.device)
+    pieces = zip(delayed.split(size), (slope * weights).split(size), strict=True)
+    products = []
+    for lagged, present in pieces:
+        copies = lagged.contiguous()
+        products.append((copies * present) @ copies.mT)
+    return _upper(torch.cat(products), 0)
 
 
 def texture_blocks(frames: Frames) -> list[Tensor]:

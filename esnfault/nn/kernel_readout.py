@@ -1,6 +1,6 @@
 """A committee of kernel ridge regressions, one for each view, with calibrated logits."""
 
-from functools import reduce
+from collections.abc import Iterable
 from typing import Any, Self
 
 import torch
@@ -35,6 +35,8 @@ LANDMARKS_PER_NEW_CLASS = 32
 # Errors and squared distances much smaller than these are all equally good.
 SMALL_ERROR = 0.03
 SMALL_DISTANCE = 0.05
+# Confidence falls only once the views that keep their vote have less than this share of it.
+QUORUM = 0.3
 # A rare class's scores are raised by the root of its rarity, up to this rarity.
 MAX_RARITY = 64
 
@@ -127,11 +129,10 @@ class KernelReadout(Stage):
         return self._vote(gaussian(apart, self.gamma) @ self.coefficients, *apart.min(2))
 
     def diagnostics(self) -> dict[str, Any]:
-        weights = self.vote_weights[:, 0]
         return {
             "landmarks": len(self.point_labels),
             "kernel_ridges": self.ridges[:, 0].tolist(),
-            "view_weights": (weights / weights.sum()).tolist(),
+            "view_weights": self.vote_weights[:, 0].tolist(),
         }
 
     def _placed(self, x: Tensor) -> Tensor:
@@ -140,6 +141,7 @@ class KernelReadout(Stage):
     def _vote(self, scores: Tensor, nearest: Tensor, neighbours: Tensor) -> Tensor:
         familiarity = self.usual_distances.gather(1, neighbours) / (nearest + SMALL_DISTANCE)
         weights = familiarity.clamp_max(1).pow(self.caution) * self.vote_weights
+        weights = weights / weights.sum(0).clamp_min(QUORUM)
         return (scores * weights[..., None]).sum(0) * self.class_gains
 
     def _learn(self, x: Tensor, targets: Tensor, folds: Tensor, ridges: Tensor) -> Self:
@@ -158,11 +160,11 @@ class KernelReadout(Stage):
             fold: basis.moments(points[:, folds == fold], targets[folds == fold])
             for fold in folds.unique().tolist()
         }
-        gram, products = (reduce(torch.add, each) for each in zip(*parts.values(), strict=True))
+        gram, products = _total(parts.values())
         # Earlier examples count as zero in the appended features, which is exact for landmarks.
         gram[:, :before, :before] += self.gram
         products[:, :before, : self.products.shape[2]] += self.products
-        self.gram, self.products = gram.to(x), products.to(x)
+        self.gram, self.products = gram, products
 
         held = order[:HELD_OUT]
         features, wanted = basis.features(points[:, held]), targets[held]
@@ -173,11 +175,11 @@ class KernelReadout(Stage):
         self.ridges = ridges.gather(1, best.T)
         scores = trials.take_along_dim(best[..., None, None], 0)[0]
         for fold in parts.keys() - {-1}:
-            others = gram - parts[fold][0], products - parts[fold][1]
+            others = _total(part for other, part in parts.items() if other != fold)
             rows = folds[held] == fold
-            scores[:, rows] = features.mT[:, rows] @ ridge_weights(*others, self.ridges).to(x)
+            scores[:, rows] = features.mT[:, rows] @ ridge_weights(*others, self.ridges)
         weights = ridge_weights(gram, products, self.ridges)
-        self.coefficients = basis.coefficients(weights).to(x).contiguous()
+        self.coefficients = basis.coefficients(weights)
 
         apart = distances(points[:, held], self.points)
         company = torch.where(folds < 0, -1 - torch.arange(len(x), device=x.device), folds)
@@ -222,11 +224,16 @@ class KernelReadout(Stage):
         self.vote_weights = weights / weights.sum()
         self.class_gains = (self.counts.max() / self.counts).clamp_max(MAX_RARITY).sqrt().to(scores)
         votes = self._vote(scores, self.held_distances, self.held_neighbours)
-        self.vote_weights *= fit_sharpness(votes, labels)
+        self.class_gains *= fit_sharpness(votes, labels)
 
 
 def _by_view(x: Tensor) -> Tensor:
     return x.transpose(0, 1) if x.ndim == 3 else x.flatten(1)[None]
+
+
+def _total(moments: Iterable[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    gram, products = (torch.stack(each).sum(0) for each in zip(*moments, strict=True))
+    return gram, products
 
 
 def _errors(scores: Tensor, labels: Tensor) -> Tensor:
