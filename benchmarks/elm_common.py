@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from benchmarks.timing import Timing
+from benchmarks.timing import Timing, markdown_table, take_turns
 from esnfault.files import replacing
 
 
@@ -22,23 +21,13 @@ def output_folder(description: str | None) -> Path:
 
 
 def cpu_seconds(calls: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, Timing]:
-    """Process time after one warm-up. Calls take turns, so that drift falls on all of them."""
-    seconds: dict[str, list[float]] = {name: [] for name in calls}
-    for turn in range(repeats + 1):
-        for name, call in calls.items():
-            start = time.process_time()
-            call()
-            if turn:
-                seconds[name].append(time.process_time() - start)
-    return {
-        name: Timing(statistics.median(taken), min(taken), max(taken))
-        for name, taken in seconds.items()
-    }
+    """The process time of each call, after one warm-up."""
+    timings = take_turns(list(calls.values()), repeats, clock=time.process_time)
+    return dict(zip(calls, timings, strict=True))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
+    print(markdown_table(header, rows))
 
 
 def new_figure(rows: int, columns: int, height: float, **sharing) -> tuple[Figure, np.ndarray]:

@@ -6,12 +6,16 @@ import torch
 from torch import Tensor
 
 from esnfault import checks
-from esnfault.functional.reservoirs import input_matrix, leaky_state, recurrent_matrix
+from esnfault.errors import require
+from esnfault.functional.chunking import items_per_chunk
+from esnfault.functional.reservoirs import input_matrix, leaky_state, leaky_states, recurrent_matrix
 from esnfault.nn.stage import Stage, Training
 
 MAX_UNITS = 8192
 # Sparser draws are nearly always empty, and would be redrawn for ever.
 MIN_DENSITY = 1e-3
+# Sequences run in chunks whose temporaries, a few for each step, stay in the cache.
+WORKING_COPIES = 16
 
 
 class Reservoir(Stage):
@@ -19,6 +23,7 @@ class Reservoir(Stage):
 
     Maps u, (n, features), to [u; x], (n, features + units). No state is kept between calls. The
     weights depend only on the seed and the width of u, so a first call can stand in for `fit`.
+    `states` runs the same update over sequences, with a new u at each step.
 
     Args:
         spectral_radius: of W (Eq. 14).
@@ -67,3 +72,24 @@ class Reservoir(Stage):
         drive = u @ self.input_weights.T
         state = leaky_state([drive] * self.steps, self.recurrent_weights, self.leak_rate)
         return torch.cat([u, state], 1)
+
+    def states(self, sequences: Tensor) -> Tensor:
+        """x after each step of each sequence: (n, steps, features) to (n, steps, units)."""
+        require(
+            sequences.ndim == 3 and sequences.numel() and sequences.is_floating_point(),
+            "Reservoir.states takes floats of shape (n, steps, features), "
+            f"not {sequences.dtype} of shape {tuple(sequences.shape)}",
+        )
+        if not self.input_weights.numel():
+            self.fit(sequences[:, 0])
+        features, expected = sequences.shape[2], self.input_weights.shape[1]
+        require(
+            features == expected,
+            f"the sequences have {features} features, but the reservoir takes {expected}",
+        )
+        size = items_per_chunk(WORKING_COPIES * self.units, sequences.device)
+        return torch.cat([self._run(chunk) for chunk in sequences.split(size)])
+
+    def _run(self, sequences: Tensor) -> Tensor:
+        drives = (u @ self.input_weights.T for u in sequences.unbind(1))
+        return torch.stack(list(leaky_states(drives, self.recurrent_weights, self.leak_rate)), 1)

@@ -1,0 +1,30 @@
+"""The other libraries that are timed, none of which the package needs."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+
+from benchmarks.suite.rows import Row
+
+PEERS = {
+    "aeon": "pip install 'aeon==1.6.*'",
+    "pybispectra": "pip install pybispectra",
+    "reservoirpy": "pip install reservoirpy",
+    # mealpy pins an old NumPy, but its optimizer runs on ours. It imports pandas.
+    "mealpy": "pip install pandas && pip install --no-deps mealpy==3.0.3",
+}
+
+
+def skipped_without(module: str, name: str) -> Row | None:
+    """The row that takes the place of `name` if the module is not installed."""
+    if find_spec(module):
+        return None
+    return Row(name, note=f"skipped: `{PEERS.get(module, f'pip install {module}')}`")
+
+
+def minirocket(seed: int) -> Any:
+    """aeon's classifier at its defaults. `n_jobs` gives numba as many threads as torch has."""
+    from aeon.classification.convolution_based import MiniRocketClassifier
+
+    return MiniRocketClassifier(n_jobs=torch.get_num_threads(), random_state=seed)
