@@ -15,6 +15,7 @@ from benchmarks.suite.results import Part, Results, environment
 from benchmarks.suite.rows import Point, Row, cost, memory, speed_up
 from benchmarks.suite.workloads import tone_task, tones
 from benchmarks.timing import Timing, take_turns, threads
+from esnfault.models.classifier import FaultClassifier
 from esnfault.models.inputs import as_batch
 from esnfault.models.recipes import build_pipeline, model_settings
 
@@ -134,7 +135,9 @@ def test_accuracy_is_saved_for_each_seed(tmp_path, monkeypatch):
     options = ["--tasks", "forda", "--models", "spectrum_ridge", "--seeds", "2"]
     accuracy.main([*options, "--out", str(tmp_path)])
     trials = json.loads((tmp_path / "accuracy.json").read_text())["tones"]["trials"]
-    assert [each["accuracy"] > 0.9 for each in trials["spectrum_ridge"]] == [True, True]
+    x, y, test_x, test_y = tone_task(64)
+    expected = FaultClassifier("spectrum_ridge", device="cpu").fit(x, y).score(test_x, test_y)
+    assert [each["accuracy"] for each in trials["spectrum_ridge"]] == [expected, expected]
 
 
 def test_accuracy_is_set_against_the_peers():
