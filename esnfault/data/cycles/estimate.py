@@ -9,7 +9,7 @@ from esnfault.data.cycles.envelopes import Envelopes, band_envelopes
 from esnfault.data.cycles.period import MIN_CYCLES, find_repeat, repeating_lags
 from esnfault.data.cycles.speed import cycle_rpm, cycle_samples, position_at
 from esnfault.data.cycles.tracking import MAX_COASTING, follow, patterns_around
-from esnfault.errors import require
+from esnfault.errors import EsnfaultError, require
 
 RPM_RANGE = (300, 12_000)
 PERIOD_RANGE = (128, 32_768)  # samples, when the rate is unknown
