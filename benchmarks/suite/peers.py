@@ -25,6 +25,11 @@ def skipped_without(module: str, name: str) -> Row | None:
 
 def minirocket(seed: int) -> Any:
     """aeon's classifier at its defaults. `n_jobs` gives numba as many threads as torch has."""
+    import numba
     from aeon.classification.convolution_based import MiniRocketClassifier
 
-    return MiniRocketClassifier(n_jobs=torch.get_num_threads(), random_state=seed)
+    count = torch.get_num_threads()
+    # Starting numba's pool gives OpenMP, which torch shares, a thread for every core.
+    numba.set_num_threads(count)
+    torch.set_num_threads(count)
+    return MiniRocketClassifier(n_jobs=count, random_state=seed)

@@ -29,7 +29,8 @@ def run(bench: Bench) -> Iterator[Row]:
     require_same("bispectra", ours().cpu().numpy()[filled], reference[filled])
     with threads(1):
         note = f"the same values on the {filled.mean():.0%} of the plane that PyBispectra fills"
-        yield speed_up(name, *bench.time(ours, theirs, warm=True), at_least=10, note=note)
+        taken, other = bench.time(ours, theirs, warm=True)
+        yield speed_up(name, taken, other, at_least=10, note=note)
 
 
 def with_pybispectra(x: np.ndarray) -> np.ndarray:

@@ -34,7 +34,8 @@ def run(bench: Bench) -> Iterator[Row]:
             ours, theirs = partial(read_and_cut, path), partial(kind.read, path)
             whole_windows = seconds * RATE // WINDOW * WINDOW
             require_same("samples", torch.cat(ours(), 1)[0], theirs()[:whole_windows])
-            yield cost(name, *bench.time(ours, theirs, repeats=5, warm=True), at_most=1.5)
+            taken, other = bench.time(ours, theirs, repeats=5, warm=True)
+            yield cost(name, taken, other, at_most=1.5)
 
 
 def read_and_cut(path: Path) -> list[Tensor]:

@@ -43,4 +43,5 @@ def run(bench: Bench) -> Iterator[Row]:
         # MiniRocket's time for a window does not depend on how many it was fitted on.
         peer.fit(x[:, None], y)
         calls = (partial(each.predict, x[:1, None]) for each in (ours, peer))
-        yield speed_up(name, *bench.time(*calls, repeats=100), at_least=2)
+        taken, other = bench.time(*calls, repeats=100)
+        yield speed_up(name, taken, other, at_least=2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from benchmarks.suite import sweeps
 from benchmarks.suite.bench import Bench
@@ -12,13 +13,14 @@ from benchmarks.suite.workloads import (
     is_network,
     tones,
 )
+from benchmarks.timing import Call
 from esnfault.models.recipes import RECIPES, model_settings
 
 
 def run(bench: Bench) -> Iterator[Row]:
     for model in RECIPES:
         network = is_network(model)
-        one_epoch = {
+        one_epoch: dict[str, Any] = {
             key: 1 for key in ("epochs", "pretrain_epochs") if key in model_settings(model)
         }
         estimator = classifier(bench, model, **one_epoch)
@@ -27,7 +29,10 @@ def run(bench: Bench) -> Iterator[Row]:
         estimator.fit(*tones(2 * CLASSES, sizes[0][1]))
         for count, samples in sizes:
             x, y = tones(count, samples)
-            calls = {"fit": partial(estimator.fit, x, y), "predict": partial(estimator.predict, x)}
+            calls: dict[str, Call] = {
+                "fit": partial(estimator.fit, x, y),
+                "predict": partial(estimator.predict, x),
+            }
             for task, call in calls.items():
                 yield sweeps.profiled(bench, Point(model, task, count, samples), call)
             if (count, samples) == sizes[0]:

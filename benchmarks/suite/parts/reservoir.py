@@ -41,9 +41,9 @@ def run(bench: Bench) -> Iterator[Row]:
         theirs = partial(their_scores, reservoir, as_numpy, labels, every_step)
         with threads(1):
             require_same("scores", ours(), theirs(), 1e-3)
-            timings = bench.time(ours, theirs, repeats=2, warm=True)
+            taken, other = bench.time(ours, theirs, repeats=2, warm=True)
         note = "the same states and scores; float32 against ReservoirPy's float64"
-        yield speed_up(f"{size}, readout on {readout}", *timings, at_least=5, note=note)
+        yield speed_up(f"{size}, readout on {readout}", taken, other, at_least=5, note=note)
 
 
 def peer_of(reservoir: Reservoir) -> Any:

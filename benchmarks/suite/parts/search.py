@@ -39,10 +39,11 @@ def run(bench: Bench) -> Iterator[Row]:
         for stride in dict.fromkeys((step, 1)):
             x, y = task.x[::stride], task.y[::stride]
             fits = (partial(each.fit, x, y) for each in estimators)
-            timings = bench.time(*fits, repeats=2, warm=stride < step)
+            taken, other = bench.time(*fits, repeats=2, warm=stride < step)
             yield cost(
                 f"{model}, {len(x):,} cycles: a fit with search=imvo and without",
-                *timings,
+                taken,
+                other,
                 at_most=3,
             )
     if bench.on_gpu:

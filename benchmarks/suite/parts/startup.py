@@ -32,10 +32,12 @@ def run(bench: Bench) -> Iterator[Row]:
         model, file = saved_model(bench, DEFAULT_MODEL, Path(folder)), Path(folder, "short.wav")
         write_audio(file, noise(seconds=1))
         predict = partial(python, "-m", "esnfault", "predict", str(model), str(file))
-        timings = bench.time(
+        taken, other = bench.time(
             predict, partial(python, "-c", "import torch"), repeats=5, warm=bench.quick
         )
-    yield cost("`esnfault predict` on a second of WAV", *timings, at_most=1.5, note="on the CPU")
+    yield cost(
+        "`esnfault predict` on a second of WAV", taken, other, at_most=1.5, note="on the CPU"
+    )
 
 
 def python(*arguments: str) -> str:
