@@ -28,7 +28,8 @@ from esnfault.models.recipes import DEFAULT_MODEL, RECIPES
 
 PEER = "MiniRocket"
 SIMULATED = "simulated"
-BY_CONDITION = [task for task, (_, split) in TASKS.items() if "condition" in split]
+SPLITS: dict[str, Any] = {task: split for task, (_, split) in TASKS.items()}
+BY_CONDITION = [task for task, split in SPLITS.items() if "condition" in split]
 HEADER = (
     *("task", "train + test", "model", "seeds", "accuracy, %", f"errors / {PEER}'s"),
     *("calibration error", "fit plus predict, s", f"speed-up over {PEER}"),
@@ -50,7 +51,7 @@ def cases(task: str, seed: int, conditions: bool) -> Iterator[tuple[str, Task]]:
         return
     data = task_dataset(task, seed)
     if not conditions:
-        yield task, as_arrays(*divide(data, **TASKS[task][1]))
+        yield task, as_arrays(*divide(data, **SPLITS[task]))
         return
     for name in conditions_in(data.origins):
         yield f"{task}, condition {name} held out", as_arrays(*divide(data, condition=name))

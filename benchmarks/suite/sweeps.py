@@ -22,4 +22,4 @@ def profiled(bench: Bench, point: Point, call: Call) -> Row:
 
 
 def latency(bench: Bench, subject: str, samples: int, call: Call) -> Row:
-    return Row(f"{subject}, one cycle of {samples:,}", *bench.time(call))
+    return Row(f"{subject}, one cycle of {samples:,}", bench.time(call)[0])

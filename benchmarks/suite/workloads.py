@@ -50,7 +50,7 @@ def tone_task(count: int, samples: int = WINDOW) -> Task:
 @cache
 def engine_task(quick: bool) -> Task:
     """The simulated engine, as lists of unequal cycles: the paper's size unless `quick`."""
-    sides = []
+    sides: list[Any] = []
     for side in divide(load_dataset(DataSettings(cycles=2 if quick else None))):
         signals, step = side.signals, 3 if quick else 1
         spans = zip(signals.starts.tolist(), signals.lengths.tolist(), strict=True)

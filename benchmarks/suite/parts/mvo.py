@@ -1,7 +1,7 @@
 """Table 1's runs of f1 against mealpy's optimizer, with the same budget; one thread each."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from benchmarks.mvo_table import DIMENSIONS, solve
@@ -21,7 +21,7 @@ def run(bench: Bench) -> Iterator[Row]:
     if skipped := skipped_without("mealpy", size):
         yield skipped
         return
-    optimizers = {
+    optimizers: dict[str, Callable[[int, int, int], Outcome]] = {
         "mealpy": with_mealpy,
         "original": partial(with_esnfault, False),
         "improved": partial(with_esnfault, True),
