@@ -119,13 +119,14 @@ def test_no_stray_cpu_tensor_and_no_work_item_by_item(name, monkeypatch):
     # Fitted sizes are read once a batch, so they keep their values.
     pipeline._apply(lambda x: x if x.ndim == 0 and not x.is_floating_point() else x.to("meta"))
     calls = []
-    for count in (63, 63, 189):
+    for count in (63, 63, 189, 189):
         x, lengths = torch.empty(count, 1, 512, device="meta"), torch.tensor([512, 400, 300])
         with OnAnotherDevice() as mode:
             logits = pipeline(x, lengths.repeat(count // 3))
         calls.append(mode.calls)
         assert (logits.shape, logits.device.type) == ((count, 3), "meta")
-    assert calls[2] == calls[1]
+    # The first call at each size also builds tables.
+    assert calls[3] == calls[1]
 
 
 @pytest.mark.parametrize("name", ["deep_esn", "elm", "gru"])

@@ -43,16 +43,30 @@ def test_leave_one_out_equals_leaving_each_row_out(shape):
     x, _, y = problem(*shape)
     ridges = [0.01, 3.0]
     expected = [
-        sum(
-            ((x[i] @ plain_ridge(np.delete(x, i, 0), np.delete(y, i, 0), ridge) - y[i]) ** 2).sum()
-            for i in range(len(x))
-        )
+        [x[i] @ plain_ridge(np.delete(x, i, 0), np.delete(y, i, 0), ridge) for i in range(9)]
         for ridge in ridges
     ]
     x, y = torch.tensor(x), torch.tensor(y)
     summary = least_squares.summarise(x, y)
-    found = least_squares.leave_one_out_errors(x, y, summary, torch.tensor(ridges, dtype=x.dtype))
-    np.testing.assert_allclose(found, expected, rtol=1e-6)
+    found = least_squares.leave_one_out(x[:9], y[:9], summary, torch.tensor(ridges, dtype=x.dtype))
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("ridge", ["auto", 1.0])
+def test_confidence_matches_accuracy_on_new_data(ridge):
+    x, labels, _ = (torch.tensor(each) for each in problem(5000, 8))
+    confidence, predicted = (
+        Readout(ridge, bias=True).fit(x[:1000], labels[:1000])(x[1000:]).softmax(1).max(1)
+    )
+    accuracy = (predicted == labels[1000:]).double().mean()
+    assert 0.5 < accuracy < 0.9 and abs(confidence.mean() - accuracy) < 0.03
+
+
+def test_updates_at_a_tiny_ridge_equal_the_batch_fit_on_wide_ill_scaled_features():
+    x, labels, _ = (torch.tensor(each) for each in problem(400, 200))
+    x = x * torch.logspace(0, -8, 200, dtype=x.dtype)
+    chunked = Readout(1e-10).fit(x[:150], labels[:150]).partial_fit(x[150:], labels[150:])
+    torch.testing.assert_close(chunked.scores(x), Readout(1e-10).fit(x, labels).scores(x))
 
 
 def test_the_chosen_ridge_beats_none_with_as_many_rows_as_features():

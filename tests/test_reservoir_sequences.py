@@ -56,7 +56,7 @@ def test_gradients_reach_the_input():
     [
         (torch.ones(4, 3), "steps, features"),
         (torch.ones(4, 0, 3), "steps, features"),
-        (torch.ones(4, 2, 3, dtype=torch.long), "takes floats"),
+        (torch.ones(4, 2, 3, dtype=torch.long), "runs over floats"),
         (torch.ones(4, 2, 5), "have 5 features, but the reservoir takes 3"),
     ],
 )

@@ -9,7 +9,15 @@ from scipy.signal import correlate2d
 
 from esnfault import EsnfaultError
 from esnfault.functional import filters
-from esnfault.nn import Autoencoder, Bispectrum, FixedConv, Reservoir, Standardize
+from esnfault.nn import (
+    Autoencoder,
+    Bispectrum,
+    FixedConv,
+    RandomLayer,
+    Readout,
+    Reservoir,
+    Standardize,
+)
 
 
 def normal(*shape, seed=0):
@@ -132,6 +140,28 @@ def test_standardize_uses_the_training_statistics_and_silences_constants(device)
     new = (x[:4] + torch.tensor([0, 5, 0])).to(device)
     expected = ((x[:4] - x.mean(0)) / x.std(0, correction=0)).index_fill(1, torch.tensor([1]), 0)
     torch.testing.assert_close(stage(new).cpu(), expected)
+
+
+@pytest.mark.parametrize("kind", [Standardize, Autoencoder, RandomLayer, Reservoir, Readout])
+def test_modules_take_arrays_and_integers_and_refuse_another_width(kind):
+    counts, labels = np.random.default_rng(0).integers(0, 9, (30, 5)), torch.arange(30) % 2
+    floats = torch.tensor(counts).float()
+    stage = kind().fit(counts, labels)
+    torch.testing.assert_close(stage(counts), kind().fit(floats, labels)(floats))
+    torch.testing.assert_close(stage(floats.double()).float(), stage(floats))
+    with pytest.raises(EsnfaultError, match="fitted on 5 features, not 1"):
+        stage(floats[:, :1])
+
+
+def test_fixed_layers_take_integer_images():
+    images = (100 * normal(2, 64, 64)).short()
+    assert torch.equal(FixedConv()(images), FixedConv()(images.float()))
+
+
+@pytest.mark.parametrize("density", [0.1, 1.0])
+def test_the_last_states_are_the_last_of_all_states(device, density):
+    stage, sequences = Reservoir(30, density=density), normal(5, 9, 3).to(device)
+    torch.testing.assert_close(stage.last_states(sequences), stage.states(sequences)[:, -1])
 
 
 def test_an_unfitted_stage_says_so():

@@ -5,14 +5,12 @@ same for any order of the three, and conjugated when all three are negated. So e
 one with f1 <= f2 <= f3 and f1 + f2 + f3 = n_fft, or its conjugate: 5,590 of 65,536 at n_fft 256.
 """
 
-from functools import lru_cache
-
 import torch
 from torch import Tensor
 
 from esnfault import checks
 from esnfault.errors import require
-from esnfault.functional.chunking import items_per_chunk
+from esnfault.functional.chunking import cached_table, items_per_chunk
 from esnfault.functional.segments import as_signal, segment_spectra
 
 N_FFT = 256
@@ -25,20 +23,18 @@ def _rows(n_fft: int) -> list[tuple[int, int]]:
     return [(f1, (n_fft - f1) // 2 + 1) for f1 in range(n_fft // 3 + 1)]
 
 
-@lru_cache(maxsize=16)
+@cached_table
 def _lookup(n_fft: int, layout: str, device: torch.device) -> tuple[Tensor, Tensor]:
     """For each cell of the plane, its place among the distinct entries and if it is conjugated."""
-    # A table cached under inference mode could not be used with autograd afterwards.
-    with torch.inference_mode(False):
-        bins = torch.arange(n_fft // 2 + 1 if layout == "onesided" else n_fft)
-        if layout == "centred":
-            bins = torch.fft.fftshift(bins)
-        f1, f2 = torch.meshgrid(bins, bins, indexing="ij")
-        triad = torch.stack([f1, f2, -(f1 + f2) % n_fft])
-        conjugated = triad.sum(0) > n_fft
-        low, middle, _ = torch.where(conjugated, n_fft - triad, triad).sort(0).values
-        row_starts = torch.tensor([0] + [end - start for start, end in _rows(n_fft)]).cumsum(0)
-        return (row_starts[low] + middle - low).to(device), conjugated.to(device)
+    bins = torch.arange(n_fft // 2 + 1 if layout == "onesided" else n_fft)
+    if layout == "centred":
+        bins = torch.fft.fftshift(bins)
+    f1, f2 = torch.meshgrid(bins, bins, indexing="ij")
+    triad = torch.stack([f1, f2, -(f1 + f2) % n_fft])
+    conjugated = triad.sum(0) > n_fft
+    low, middle, _ = torch.where(conjugated, n_fft - triad, triad).sort(0).values
+    row_starts = torch.tensor([0] + [end - start for start, end in _rows(n_fft)]).cumsum(0)
+    return (row_starts[low] + middle - low).to(device), conjugated.to(device)
 
 
 def _triple_products(spectra: Tensor, n_fft: int) -> Tensor:
@@ -118,16 +114,19 @@ def bispectrum(
         lengths = torch.as_tensor(lengths).reshape(-1)
         require(len(lengths) == len(batch), f"{len(lengths)} lengths for {len(batch)} signals")
     places, conjugated = _lookup(n_fft, "onesided" if onesided else "full", x.device)
-    dtype = x.dtype if bicoherence else x.dtype.to_complex()
-    planes = torch.empty(*batch.shape[:-1], places.numel(), dtype=dtype, device=x.device)
     step = items_per_chunk(batch[0].numel() * 2 * n_fft // hop_length, x.device)
-    for start in range(0, len(batch), step):
-        chunk = slice(start, start + step)
-        chunk_lengths = None if lengths is None else lengths[chunk]
-        values = distinct_bispectrum(batch[chunk], n_fft, hop_length, chunk_lengths, bicoherence)
-        index = (places + conjugated * values.shape[-1]).flatten()
-        if bicoherence:
-            values = values.abs()
-        both = torch.cat([values, values.conj()], -1)
-        planes[chunk] = both.gather(-1, index.expand(*both.shape[:-1], -1))
+    chunks = batch.split(step)
+    each_lengths = [None] * len(chunks) if lengths is None else lengths.split(step)
+    values = torch.cat(
+        [
+            distinct_bispectrum(chunk, n_fft, hop_length, own, bicoherence).contiguous()
+            for chunk, own in zip(chunks, each_lengths, strict=True)
+        ]
+    )
+    if bicoherence:
+        values = values.abs()
+    elif not onesided:
+        places = places + conjugated * values.shape[-1]
+        values = torch.cat([values, values.conj()], -1)
+    planes = values.gather(-1, places.flatten().expand(*values.shape[:-1], -1))
     return planes.view(*x.shape[:-1], *places.shape)

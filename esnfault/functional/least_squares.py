@@ -16,7 +16,7 @@ RIDGE_GRID = torch.logspace(-7, 3, 31, dtype=torch.float64)
 class Summary(NamedTuple):
     """All that least squares needs of X = U S V' and Y, in at most min(rows, columns) rows.
 
-    Regression on (`rows`, `targets`) equals regression on (X, Y), also with more data stacked below.
+    Regression on (`rows`, `targets`) equals that on (X, Y), also with more data stacked below.
     """
 
     rows: Tensor  # S V', (rank, features)
@@ -46,7 +46,7 @@ def _lower_gram(x: Tensor) -> Tensor:
 def summarise(x: Tensor, y: Tensor, exact: bool = False) -> Summary:
     """Decompose (n, features) `x` with (n, outputs) `y`. Directions lost in rounding are dropped.
 
-    `exact` avoids squaring the condition number, which matters only without a ridge.
+    `exact` avoids squaring the condition number, which matters with little or no ridge.
     """
     y = y.double()
     tolerance = torch.finfo(torch.float64).eps * max(x.shape)
@@ -65,24 +65,26 @@ def summarise(x: Tensor, y: Tensor, exact: bool = False) -> Summary:
     return Summary(singular * basis, basis @ moments / singular)
 
 
-def leave_one_out_errors(x: Tensor, y: Tensor, summary: Summary, ridges: Tensor) -> Tensor:
-    """For each ridge, the summed squared error of predicting each row from all the others."""
+def leave_one_out(x: Tensor, y: Tensor, summary: Summary, ridges: Tensor) -> Tensor:
+    """(ridges, n, outputs): each of these rows predicted from all the other summarised rows."""
     eigenvalues = summary.eigenvalues[:, None]
     gains = 1 / (eigenvalues + ridges)
     coefficients = (gains[:, :, None] * summary.targets[:, None]).flatten(1)
-    errors = torch.zeros_like(ridges)
-    for rows, targets in zip(x.split(ROWS_PER_CHUNK), y.split(ROWS_PER_CHUNK), strict=True):
-        projected = rows.double() @ summary.rows.T
-        residuals = (projected @ coefficients).unflatten(1, (len(ridges), -1)) - targets[:, None]
-        leverages = projected.square_() @ (gains / eigenvalues)
-        errors += (residuals.square().sum(2) / (1 - leverages).square()).sum(0)
-    return errors
+    projected = x.double() @ summary.rows.T
+    residuals = (projected @ coefficients).unflatten(1, (len(ridges), -1)).sub_(y[:, None])
+    leverages = projected.square_() @ (gains / eigenvalues)
+    return residuals.div_(1 - leverages[..., None]).add_(y[:, None]).transpose(0, 1)
 
 
-def choose_ridge(x: Tensor, y: Tensor, summary: Summary) -> float:
-    """The ridge with the least leave-one-out error. It scales with the square of `x`'s unit."""
+def choose_ridge(x: Tensor, y: Tensor, summary: Summary) -> tuple[float, Tensor]:
+    """The ridge with the least leave-one-out error on these rows, and its predictions of them.
+
+    It scales with the square of `x`'s unit.
+    """
     ridges = RIDGE_GRID.to(x.device) * summary.eigenvalues.sum() / x.shape[1]
-    return float(ridges[leave_one_out_errors(x, y, summary, ridges).argmin()])
+    predictions = leave_one_out(x, y, summary, ridges)
+    best = (predictions - y).square_().sum((1, 2)).argmin()
+    return float(ridges[best]), predictions[best]
 
 
 def residual_variance(summary: Summary, ridge: float, count: int, target_energy: float) -> Tensor:

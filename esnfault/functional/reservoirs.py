@@ -1,10 +1,13 @@
 """The echo state network's random matrices and its update."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
+
+Feedback = Callable[[Tensor], Tensor]
 
 
 def _sparse_uniform(rows: int, columns: int, density: float, generator: torch.Generator) -> Tensor:
@@ -36,21 +39,25 @@ def input_matrix(units: int, inputs: int, density: float, generator: torch.Gener
 
 
 def leaky_states(
-    drives: Iterable[Tensor], recurrent: Tensor, leak_rate: float | Tensor
+    drives: Iterable[Tensor], recurrent: Tensor | Feedback, leak_rate: float | Tensor
 ) -> Iterator[Tensor]:
     """Each state of x <- (1 - leak_rate) x + tanh(drive + W x), from x = 0 (Eq. 3 and 17).
 
-    Each drive, W_in u, is (..., n, units). `recurrent` is W, (..., units, units). Leading axes
-    broadcast, so one call runs a population of reservoirs.
+    Each drive, W_in u, is (..., n, units). `recurrent` is W, (..., units, units), or a function
+    that applies it. Leading axes broadcast, so one call runs a population of reservoirs.
     """
-    first, *later = drives
-    state, transposed = torch.tanh(first), recurrent.mT
+    feedback = recurrent if callable(recurrent) else partial(torch.matmul, other=recurrent.mT)
+    later = iter(drives)
+    state = torch.tanh(next(later))
+    kept = torch.as_tensor(1 - leak_rate, dtype=state.dtype, device=state.device)
     yield state
     for drive in later:
-        state = (1 - leak_rate) * state + torch.tanh(drive + state @ transposed)
+        state = torch.addcmul(feedback(state).add_(drive).tanh_(), state, kept)
         yield state
 
 
-def leaky_state(drives: Iterable[Tensor], recurrent: Tensor, leak_rate: float | Tensor) -> Tensor:
+def leaky_state(
+    drives: Iterable[Tensor], recurrent: Tensor | Feedback, leak_rate: float | Tensor
+) -> Tensor:
     """The last of `leaky_states`."""
     return deque(leaky_states(drives, recurrent, leak_rate), maxlen=1)[0]

@@ -3,6 +3,7 @@
 Their widths depend on the number of channels alone, never on the length of the signals.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import torch
@@ -10,9 +11,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esnfault.errors import require
-from esnfault.functional.chunking import items_per_chunk
-from esnfault.functional.segments import without_padding
-from esnfault.functional.welch import cached_table, power, welch_power, widening_bands
+from esnfault.functional.chunking import cached_table, items_per_chunk
+from esnfault.functional.segments import power, without_padding
+from esnfault.functional.sparse import sparse_product
+from esnfault.functional.welch import welch_power, widening_bands
 
 FRAME = 64
 HOP = 32
@@ -31,12 +33,9 @@ def _bands(bins: int, bands: int, device: torch.device, dtype: torch.dtype) -> T
 
 
 @cached_table
-def _line_bands(device: torch.device, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-    """The bins of each band, where each band starts among them, and their weights."""
-    weights = widening_bands(LINE_SIZE // 2 + 1, LINE_BANDS).T.to(device, dtype)
-    bands, bins = weights.nonzero().T.contiguous()
-    starts = torch.searchsorted(bands, torch.arange(LINE_BANDS, device=device))
-    return bins, starts, weights[bands, bins]
+def _line_bands(device: torch.device, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+    """As a dense matrix, these bands would be 99% zeros."""
+    return sparse_product(widening_bands(LINE_SIZE // 2 + 1, LINE_BANDS).T.to(dtype), device)
 
 
 @cached_table
@@ -114,9 +113,7 @@ class Frames:
     def lines(self) -> Tensor:
         """The finest spectrum's shape, on a frequency axis that is nearly logarithmic."""
         by_bin = welch_power(self.x, LINE_SIZE, self.lengths).flatten(0, 1).T.contiguous()
-        bins, starts, weights = _line_bands(by_bin.device, by_bin.dtype)
-        # A sparse product: as a dense matrix, these bands would be 99% zeros.
-        pooled = F.embedding_bag(bins, by_bin, starts, mode="sum", per_sample_weights=weights)
+        pooled = _line_bands(by_bin.device, by_bin.dtype)(by_bin)
         return _shape(pooled.T.unflatten(0, self.x.shape[:2]))
 
 

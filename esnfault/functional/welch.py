@@ -1,22 +1,15 @@
 """Power spectra of one resolution from signals of any length, and bands to pool them in."""
 
 import math
-from collections.abc import Callable
-from functools import lru_cache
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-Table = TypeVar("Table")
+from esnfault.functional.chunking import cached_table
+from esnfault.functional.segments import power
 
 # The share of a segment that each end of the taper takes. A flat top wastes few samples.
 RAMP = 0.25
-
-
-def cached_table(make: Callable[..., Table]) -> Callable[..., Table]:
-    """Keep the latest results. One made under inference mode could not be used with autograd."""
-    return lru_cache(maxsize=16)(torch.inference_mode(False)(make))
 
 
 @cached_table
@@ -35,11 +28,6 @@ def _layout(
     taper = taper / taper.norm(dim=1, keepdim=True)
     covered = (places < 1).to(dtype) / size
     return starts, weights[:, None, None], taper[:, None, None], covered[:, None, :, None]
-
-
-def power(spectra: Tensor) -> Tensor:
-    real, imaginary = torch.view_as_real(spectra).unbind(-1)
-    return torch.addcmul(real * real, imaginary, imaginary)
 
 
 def welch_power(x: Tensor, n_fft: int, lengths: tuple[int, ...]) -> Tensor:

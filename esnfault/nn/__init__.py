@@ -3,7 +3,9 @@
 from esnfault.nn.autoencoder import Autoencoder
 from esnfault.nn.bispectrum import Bispectrum
 from esnfault.nn.fixed_conv import FixedConv
+from esnfault.nn.kernel_readout import KernelReadout
 from esnfault.nn.mspca import MSPCA
+from esnfault.nn.multiview import MultiView
 from esnfault.nn.random_layer import RandomLayer
 from esnfault.nn.readout import Readout
 from esnfault.nn.reservoir import Reservoir
@@ -15,6 +17,8 @@ __all__ = [
     "Autoencoder",
     "Bispectrum",
     "FixedConv",
+    "KernelReadout",
+    "MultiView",
     "RandomLayer",
     "Readout",
     "Reservoir",

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from esnfault import checks
-from esnfault.nn.stage import Stage, Training
+from esnfault.nn.stage import Stage, Training, as_table
 from esnfault.progress import progress
 
 MAX_HIDDEN = 16384
@@ -55,7 +55,7 @@ class Autoencoder(Stage):
     def fit(
         self, x: Tensor, labels: Tensor | None = None, training: Training | None = None
     ) -> Self:
-        x = x.flatten(1)
+        x = as_table(x)
         *start, batches = self.draw(*x.shape)
         encoder, decoder = weights = [each.to(x) for each in start]
         # Gradients are written in place: allocating them anew costs as much as computing them.
@@ -83,5 +83,4 @@ class Autoencoder(Stage):
         return self
 
     def forward(self, x: Tensor) -> Tensor:
-        self.require_fitted(self.encoder)
-        return torch.sigmoid(x.flatten(1) @ self.encoder)
+        return torch.sigmoid(self.matching(x, self.encoder) @ self.encoder)

@@ -6,6 +6,7 @@ from torch import Tensor
 from esnfault import checks
 from esnfault.errors import require
 from esnfault.functional import filters
+from esnfault.functional.segments import as_signal
 from esnfault.nn.stage import Stage
 
 MAX_KERNEL = 63
@@ -74,6 +75,7 @@ class FixedConv(Stage):
             self.register_buffer(name, taps, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
+        x = as_signal(x)
         require(x.ndim >= 3, f"FixedConv takes (n, ..., height, width), not {tuple(x.shape)}")
         side = min(x.shape[-2:])
         for size in (self.prewitt, self.sobel, self.gaussian):

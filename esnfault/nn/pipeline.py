@@ -70,9 +70,7 @@ class Pipeline(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         """One padded batch through every stage at once."""
-        for stage in self:
-            x = stage(x, lengths) if stage.reads_signals else stage(x)
-        return x
+        return _through(self, x, lengths)
 
     @torch.no_grad()
     def transform(self, x: Batch) -> Batch:
@@ -80,6 +78,10 @@ class Pipeline(nn.Module):
         stages = list(self)
         if not stages:
             return x
+        if len(x) == 1 and not stages[-1].writes_signals:
+            # Sorting, chunking and the progress bar would be a fifth of one window's time.
+            item, lengths = (x, None) if isinstance(x, Tensor) else (x.padded(), x.lengths)
+            return _through(stages, item.to(self.device), lengths)
         if isinstance(x, Tensor):
             return self._collect(_stream([x], stages, self.device), torch.arange(len(x)))
         if stages[-1].writes_signals:
@@ -87,7 +89,7 @@ class Pipeline(nn.Module):
         # Items of like length share a chunk, so little is spent on padding.
         order = x.lengths.argsort(stable=True)
         readers = sum(stage.reads_signals for stage in stages)
-        features = (output for output, _ in self.part(None, readers)._read(x[order]))
+        features = (output for output, _ in self._read(x[order], stages[:readers]))
         return self._collect(_stream(features, stages[readers:], self.device), order)
 
     def logits(self, x: Batch) -> Tensor:
@@ -103,13 +105,13 @@ class Pipeline(nn.Module):
     def diagnostics(self) -> dict[str, Any]:
         return {name: value for stage in self for name, value in stage.diagnostics().items()}
 
-    def _read(self, x: Signals) -> Iterator[tuple[Tensor, Tensor]]:
+    def _read(self, x: Signals, stages: Iterable[Stage]) -> Iterator[tuple[Tensor, Tensor]]:
         for chunk in x.chunks(self.device):
-            yield self(chunk.padded().to(self.device), chunk.lengths), chunk.lengths
+            yield _through(stages, chunk.padded().to(self.device), chunk.lengths), chunk.lengths
 
     def _rewrite(self, x: Signals) -> Signals:
         pieces = []
-        for output, lengths in self._read(x):
+        for output, lengths in self._read(x, self):
             times = torch.arange(output.shape[-1], device=self.device)
             pieces.append(output.transpose(0, 1)[:, times < per_item(lengths, output[:, 0])])
         return Signals.join(pieces, x.lengths)
@@ -124,6 +126,12 @@ class Pipeline(nn.Module):
                 done += len(chunk)
                 bar.update(len(chunk))
         return whole
+
+
+def _through(stages: Iterable[Stage], x: Tensor, lengths: Tensor | None) -> Tensor:
+    for stage in stages:
+        x = stage(x, lengths) if stage.reads_signals else stage(x)
+    return x
 
 
 def _stream(

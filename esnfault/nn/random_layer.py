@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from esnfault import checks
-from esnfault.nn.stage import Stage, Training
+from esnfault.nn.stage import Stage, Training, as_table
 
 MAX_HIDDEN = 16384
 MORLET_FREQUENCY = 1.75
@@ -43,7 +43,8 @@ class RandomLayer(Stage):
     def fit(
         self, x: Tensor, labels: Tensor | None = None, training: Training | None = None
     ) -> Self:
-        features = x.shape[1:].numel()
+        x = as_table(x)
+        features = x.shape[1]
         draws = torch.empty(features + 1, self.hidden)
         draws.uniform_(-1, 1, generator=self.generator(self.seed))
         self.weights = (draws[1:] * (3 / features) ** 0.5).to(x)
@@ -54,5 +55,5 @@ class RandomLayer(Stage):
         return max(super().footprint(x), self.hidden)
 
     def forward(self, x: Tensor) -> Tensor:
-        self.require_fitted(self.weights)
-        return ACTIVATIONS[self.activation](torch.addmm(self.biases, x.flatten(1), self.weights))
+        x = self.matching(x, self.weights)
+        return ACTIVATIONS[self.activation](torch.addmm(self.biases, x, self.weights))

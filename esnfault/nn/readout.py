@@ -8,19 +8,25 @@ from torch.nn import functional as F
 
 from esnfault import checks
 from esnfault.errors import require
+from esnfault.functional.calibration import fit_sharpness
 from esnfault.functional.least_squares import Summary, choose_ridge, residual_variance, summarise
-from esnfault.nn.stage import Stage, Training
+from esnfault.nn.stage import Stage, Training, as_table
 
 # Keeps a perfect fit from giving infinite logits.
-MIN_TEMPERATURE = 1e-3
+MIN_TEMPERATURE = 0.02
+# The ridge and the temperature are judged on at most this many examples, each left out in turn.
+HELD_OUT = 2048
+# Below this, a ridge no longer hides the rounding in X'X.
+TINY_RIDGE = 1e-4
 
 
 class Readout(Stage):
     """Least squares from features to one-hot labels, in float64: W = (X'X + ridge I)^-1 X'Y.
 
-    `scores` gives X W. `forward` divides that by the variance of the error expected on new data,
-    which makes logits of it. `partial_fit` gives what one `fit` on all the data would at the same
-    ridge, without the earlier data.
+    `scores` gives X W, and `forward` divides that by a temperature to make logits. The temperature
+    is calibrated on leave-one-out predictions, or with a fixed ridge is the error variance expected
+    on new data. `partial_fit` needs no earlier data, and gives the weights that one `fit` on all
+    the data would at the same ridge.
 
     Args:
         ridge: a number, or `auto` for the one with the least leave-one-out error. 0 is the
@@ -49,19 +55,24 @@ class Readout(Stage):
 
     def design(self, x: Tensor) -> Tensor:
         """The features as the regression sees them."""
-        x = x.flatten(1)
+        x = as_table(x)
         return torch.cat([x, self.constant.to(x).expand(len(x), 1)], 1) if self.bias else x
 
     @torch.no_grad()
     def fit(
         self, x: Tensor, labels: Tensor | None = None, training: Training | None = None
     ) -> Self:
+        x = as_table(x)
         targets = one_hot(labels, x)
-        self.constant = x.flatten(1).norm(dim=1).mean()
+        self.constant = x.norm(dim=1).mean()
         x = self.design(x)
-        summary = summarise(x, targets, exact=self.ridge == 0)
+        summary = self._summarise(x, targets)
         require(len(summary.rows), "the training data has no features: every signal is flat")
-        ridge = choose_ridge(x, targets, summary) if self.ridge == "auto" else float(self.ridge)
+        if self.ridge != "auto":
+            return self._solve(summary, float(self.ridge), len(x))
+        held = torch.randperm(len(x), generator=self.generator(0))[:HELD_OUT]
+        ridge, predictions = choose_ridge(x[held], targets[held], summary)
+        self.temperature = 1 / fit_sharpness(predictions, targets[held].argmax(1))
         return self._solve(summary, ridge, len(x))
 
     @torch.no_grad()
@@ -70,30 +81,36 @@ class Readout(Stage):
         if not self.weights.numel():
             return self.fit(x, labels)
         rows, earlier = self.summary
+        x = self.matching(self.design(x), rows.T)
         targets = one_hot(labels, x, earlier.shape[1])
         earlier = F.pad(earlier, (0, targets.shape[1] - earlier.shape[1]))
-        stacked = torch.cat([rows, self.design(x)]), torch.cat([earlier, targets])
-        summary = summarise(*stacked, exact=self.ridge == 0)
+        stacked = torch.cat([rows, x]), torch.cat([earlier, targets])
+        summary = self._summarise(*stacked)
         return self._solve(summary, float(self.fitted_ridge), int(self.count) + len(x))
 
+    def _summarise(self, x: Tensor, targets: Tensor) -> Summary:
+        return summarise(x, targets, exact=self.ridge != "auto" and float(self.ridge) < TINY_RIDGE)
+
     def _solve(self, summary: Summary, ridge: float, count: int) -> Self:
-        classes = summary.targets.shape[1]
-        # One-hot errors sum to zero, so they spread over one dimension fewer than the classes.
-        variance = residual_variance(summary, ridge, count, count) / max(classes - 1, 1)
         self.weights = summary.weights(ridge)
-        self.temperature = variance.nan_to_num(1.0).clamp(MIN_TEMPERATURE, 1.0)
-        self.fitted_ridge = variance.new_tensor(ridge)
-        self.count = torch.tensor(count, device=variance.device)
+        if self.ridge != "auto":
+            # One-hot errors sum to zero, so they spread over one dimension fewer than the classes.
+            dimensions = max(summary.targets.shape[1] - 1, 1)
+            variance = residual_variance(summary, ridge, count, count) / dimensions
+            self.temperature = variance.nan_to_num(1.0).clamp(MIN_TEMPERATURE, 1.0)
+        self.fitted_ridge = self.weights.new_tensor(ridge)
+        self.count = torch.tensor(count, device=self.weights.device)
         self.summary_rows, self.summary_targets = summary
         return self
 
     def scores(self, x: Tensor) -> Tensor:
         """(n, features) to (n, classes) least-squares outputs, in float64."""
         self.require_fitted(self.weights)
-        return self.design(x).double() @ self.weights.double()
+        weights = self.weights.double()
+        return self.matching(self.design(x), weights) @ weights
 
     def forward(self, x: Tensor) -> Tensor:
-        return (self.scores(x) / self.temperature).to(x.dtype)
+        return (self.scores(x) / self.temperature).to(as_table(x).dtype)
 
     def diagnostics(self) -> dict[str, Any]:
         return {"ridge": float(self.fitted_ridge)}

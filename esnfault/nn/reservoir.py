@@ -1,5 +1,7 @@
 """The leaky echo state reservoir."""
 
+from collections import deque
+from collections.abc import Iterator
 from typing import Self
 
 import torch
@@ -8,14 +10,23 @@ from torch import Tensor
 from esnfault import checks
 from esnfault.errors import require
 from esnfault.functional.chunking import items_per_chunk
-from esnfault.functional.reservoirs import input_matrix, leaky_state, leaky_states, recurrent_matrix
-from esnfault.nn.stage import Stage, Training
+from esnfault.functional.reservoirs import (
+    Feedback,
+    input_matrix,
+    leaky_state,
+    leaky_states,
+    recurrent_matrix,
+)
+from esnfault.functional.sparse import sparse_product
+from esnfault.nn.stage import Stage, Training, as_table
 
 MAX_UNITS = 8192
 # Sparser draws are nearly always empty, and would be redrawn for ever.
 MIN_DENSITY = 1e-3
 # Sequences run in chunks whose temporaries, a few for each step, stay in the cache.
 WORKING_COPIES = 16
+# Up to this density, skipping the zeros beats a dense product.
+SPARSE_DENSITY = 0.25
 
 
 class Reservoir(Stage):
@@ -58,26 +69,39 @@ class Reservoir(Stage):
     def fit(
         self, x: Tensor, labels: Tensor | None = None, training: Training | None = None
     ) -> Self:
-        generator = self.generator(self.seed)
+        x, generator = as_table(x), self.generator(self.seed)
         recurrent = recurrent_matrix(self.units, self.density, generator)
-        inputs = input_matrix(self.units, self.footprint(x), self.input_density, generator)
+        inputs = input_matrix(self.units, x.shape[1], self.input_density, generator)
         self.recurrent_weights = (self.spectral_radius * recurrent).to(x)
         self.input_weights = inputs.to(x)
         return self
 
     def forward(self, u: Tensor) -> Tensor:
-        u = u.flatten(1)
         if not self.input_weights.numel():
             self.fit(u)
+        u = self.matching(u, self.input_weights.T)
         drive = u @ self.input_weights.T
         state = leaky_state([drive] * self.steps, self.recurrent_weights, self.leak_rate)
         return torch.cat([u, state], 1)
 
     def states(self, sequences: Tensor) -> Tensor:
         """x after each step of each sequence: (n, steps, features) to (n, steps, units)."""
+        runs = self._runs(sequences)
+        states = self.input_weights.new_empty(*sequences.shape[:2], self.units)
+        for rows, run in runs:
+            for step, state in enumerate(run):
+                states[rows, step] = state.T
+        return states
+
+    def last_states(self, sequences: Tensor) -> Tensor:
+        """x at the end of each sequence, without keeping the rest: (n, units)."""
+        return torch.cat([deque(run, maxlen=1)[0].T for _, run in self._runs(sequences)])
+
+    def _runs(self, sequences: Tensor) -> list[tuple[slice, Iterator[Tensor]]]:
+        """For each chunk of the sequences, its (units, chunk) states in turn."""
         require(
             sequences.ndim == 3 and sequences.numel() and sequences.is_floating_point(),
-            "Reservoir.states takes floats of shape (n, steps, features), "
+            "a reservoir runs over floats of shape (n, steps, features), "
             f"not {sequences.dtype} of shape {tuple(sequences.shape)}",
         )
         if not self.input_weights.numel():
@@ -87,9 +111,11 @@ class Reservoir(Stage):
             features == expected,
             f"the sequences have {features} features, but the reservoir takes {expected}",
         )
+        feedback: Feedback = self.recurrent_weights.matmul
+        if self.density <= SPARSE_DENSITY:
+            feedback = sparse_product(self.recurrent_weights, sequences.device)
         size = items_per_chunk(WORKING_COPIES * self.units, sequences.device)
-        return torch.cat([self._run(chunk) for chunk in sequences.split(size)])
-
-    def _run(self, sequences: Tensor) -> Tensor:
-        drives = (u @ self.input_weights.T for u in sequences.unbind(1))
-        return torch.stack(list(leaky_states(drives, self.recurrent_weights, self.leak_rate)), 1)
+        by_step = sequences.to(self.input_weights.dtype).permute(1, 2, 0)
+        chunks = (slice(start, start + size) for start in range(0, len(sequences), size))
+        drives = ((rows, map(self.input_weights.matmul, by_step[..., rows])) for rows in chunks)
+        return [(rows, leaky_states(each, feedback, self.leak_rate)) for rows, each in drives]

@@ -9,7 +9,7 @@ from esnfault import checks
 from esnfault.functional.chunking import items_per_chunk
 from esnfault.functional.segments import without_padding
 from esnfault.nn.signals import Signals
-from esnfault.nn.stage import Stage, Training
+from esnfault.nn.stage import Stage, Training, as_table
 
 
 class Gain(Stage):
@@ -68,7 +68,8 @@ class Standardize(Stage):
     def fit(
         self, x: Tensor, labels: Tensor | None = None, training: Training | None = None
     ) -> Self:
-        chunks = x.flatten(1).split(items_per_chunk(self.footprint(x), x.device))
+        x = as_table(x)
+        chunks = x.split(items_per_chunk(self.footprint(x), x.device))
         mean = torch.stack([chunk.double().sum(0) for chunk in chunks]).sum(0) / len(x)
         squares = torch.stack([(chunk - mean).square_().sum(0) for chunk in chunks]).sum(0)
         spread = (squares / len(x)).sqrt()
@@ -82,5 +83,4 @@ class Standardize(Stage):
         return self
 
     def forward(self, x: Tensor) -> Tensor:
-        self.require_fitted(self.mean)
-        return (x.flatten(1) - self.mean).div_(self.spread)
+        return (self.matching(x, self.mean) - self.mean).div_(self.spread)

@@ -83,6 +83,14 @@ class Stage(nn.Module):
     def require_fitted(self, buffer: Tensor) -> None:
         require(buffer.numel(), f"{type(self).__name__} is not fitted: call fit first")
 
+    def matching(self, x: Any, fitted: Tensor) -> Tensor:
+        """`x` as a table with a column for each row of `fitted`, and with its precision."""
+        self.require_fitted(fitted)
+        table, name = as_table(x), type(self).__name__
+        width = table.shape[1]
+        require(width == len(fitted), f"{name} was fitted on {len(fitted)} features, not {width}")
+        return table.to(fitted.dtype)
+
     def generator(self, seed: int) -> torch.Generator:
         """A CPU generator, so that a seed means the same on every device; one stream a stage."""
         return torch.Generator().manual_seed(zlib.crc32(f"{type(self).__name__} {seed}".encode()))
@@ -95,3 +103,10 @@ class Stage(nn.Module):
             if prefix + name in state:
                 setattr(self, name, torch.empty_like(state[prefix + name], device=buffer.device))
         super()._load_from_state_dict(state, prefix, *args)
+
+
+def as_table(x: Any) -> Tensor:
+    """An (n, ...) array or tensor as (n, features) floats."""
+    table = torch.as_tensor(x)
+    require(table.ndim >= 2, f"features have the shape (n, ...), not {tuple(table.shape)}")
+    return (table if table.is_floating_point() else table.float()).flatten(1)

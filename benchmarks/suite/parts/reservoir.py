@@ -57,7 +57,7 @@ def peer_of(reservoir: Reservoir) -> Any:
 
 
 def our_scores(reservoir: Reservoir, x: Tensor, labels: np.ndarray, every_step: bool) -> Tensor:
-    states = reservoir.states(x)[:, 0 if every_step else -1 :]
+    states = reservoir.states(x) if every_step else reservoir.last_states(x)[:, None]
     rows, targets = states.flatten(0, 1), torch.from_numpy(labels.repeat(states.shape[1]))
     return Readout(RIDGE).fit(rows, targets).scores(rows)
 
