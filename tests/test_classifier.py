@@ -101,6 +101,13 @@ def test_the_healthy_class_alone_gives_a_detector(tmp_path):
     assert detector.predict_proba(X[1:2])[0, list(detector.classes_).index("abnormal")] > 0.5
 
 
+def test_a_stream_that_starts_healthy_does_not_silently_become_a_detector():
+    model, is_healthy = FaultClassifier("spectrum_ridge"), Y == "normal"
+    with pytest.raises(EsnfaultError, match="needs two classes"):
+        model.partial_fit(X[is_healthy], Y[is_healthy], classes=np.unique(Y))
+    assert model.partial_fit(X, Y).score(X, Y) == 1
+
+
 def with_nan():
     x = X.copy()
     x[7, 100] = np.nan

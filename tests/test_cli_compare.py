@@ -73,7 +73,7 @@ def test_a_comparison_resumes_and_a_failure_costs_no_other_job(esnfault, data, m
     esnfault("table", folder)
     assert [(row["model"], row["runs"], row["notes"]) for row in table(folder)] == [
         ("ss_elm", "2", ""),
-        ("elm", "0", "failed"),
+        ("elm", "0", "failed (1 of 2); unfinished (1 of 2)"),
     ]
     assert "&lt;b&gt;boom" in (folder / "report.html").read_text()
     assert "2 of 4 jobs to run" in esnfault("compare", *data, *TWO_MODELS).out
@@ -119,6 +119,26 @@ def test_a_users_sweep_becomes_a_table(esnfault, data):
     assert float(rows["elm hidden=1"]["accuracy_std"]) == pytest.approx(
         abs(each[0] - each[1]) / 2**0.5
     )
+
+
+def test_a_repeated_sweep_keeps_its_runs_and_counts_each_seed_once(esnfault, data):
+    sweep = "train", "-m", *data, "model=elm", "seed=0,0,1", "out=sweep"
+    esnfault(*sweep)
+    kept = Path("sweep/0/result.json").read_bytes()
+    shutil.rmtree("sweep/2")
+    esnfault(*sweep)
+    esnfault("table", "sweep")
+    assert Path("sweep/0/result.json").read_bytes() == kept and table("sweep")[0]["runs"] == "2"
+    assert "other settings" in esnfault(*sweep, "model.hidden=3", status=1).err
+    assert "mix two sweeps" in esnfault(*sweep, "overwrite=true", status=1).err
+
+
+def test_a_row_is_never_named_for_what_it_did_not_do(esnfault, data):
+    esnfault("compare", "experiment=paper", *data, "model=esn", "search=none", "out=run")
+    assert table("run")[0]["model"] == "esn + imvo (search=none)"
+    fixed = esnfault("compare", "experiment=stability", *data, "split=time", status=1)
+    assert "the same test set every time" in fixed.err
+    assert "each key" in esnfault("compare", *data, "+compare.rows.a={modle:elm}", status=1).err
 
 
 def test_a_sweep_takes_hydras_own_name_for_its_folder(esnfault, data):

@@ -102,7 +102,7 @@ def test_changing_the_test_labels_changes_nothing_that_is_chosen(esnfault):
 
 def test_a_network_trains_logs_and_refits(esnfault, data):
     esnfault(
-        "train", *QUICK, data, "model=gru", "model.epochs=3", "trainer.precision=32", "out=run"
+        "train", *QUICK, data, "model=gru", "model.epochs=3", "trainer.benchmark=false", "out=run"
     )
     training = result("run")["training"]
     assert len(training["history"]) == 3 and Path("run/metrics.csv").exists()

@@ -10,9 +10,9 @@ compare:
     spectrum_ridge:
     ss_elm:
     elm:
-    cnn: {overrides: [model.epochs=10]}
-    cnn_bn: {overrides: [model.epochs=10]}
-    lstm:
-    gru:
-    wdcnn:
-    dbn:
+    cnn: {overrides: [model.epochs=15]}
+    cnn_bn: {overrides: [model.epochs=15]}
+    lstm: {overrides: [model.epochs=40]}
+    gru: {overrides: [model.epochs=25]}
+    wdcnn: {overrides: [model.epochs=40]}
+    dbn: {overrides: [model.epochs=25]}

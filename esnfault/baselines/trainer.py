@@ -122,6 +122,10 @@ def _options(given: dict[str, Any], device: torch.device) -> dict[str, Any]:
             f"trainer.{name} cannot be set: a model's `epochs` decides how long it trains, "
             "every epoch is validated, and checkpoints go to the run's folder",
         )
+    require(
+        not isinstance(options.get("max_time"), int | float),
+        "trainer.max_time is days:hours:minutes:seconds, as in 00:00:10:00",
+    )
     if "accelerator" not in options:
         options["accelerator"] = device.type
         if device.index and options.get("devices", 1) == 1:

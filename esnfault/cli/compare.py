@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from omegaconf import DictConfig
 
-from esnfault.cli.compare_plan import Request, essence, plan_jobs
+from esnfault.cli.compare_plan import Request, plan_jobs
 from esnfault.cli.configuration import (
     FOLDER_SETTINGS,
     as_typed,
@@ -18,13 +18,14 @@ from esnfault.cli.configuration import (
     named_folder,
     quoted,
 )
-from esnfault.cli.jobs import run_sweep_job, sweeping
+from esnfault.cli.jobs import NO_OVERWRITE, run_sweep_job, sweeping
 from esnfault.cli.main import complain
 from esnfault.cli.table import show_table
 from esnfault.data.datamodule import FaultDataModule
 from esnfault.errors import EsnfaultError, require
 from esnfault.experiment import results
 from esnfault.experiment.estimate import estimated_seconds
+from esnfault.experiment.results import essence
 from esnfault.experiment.run import Config, datamodule_of, plan_of
 from esnfault.files import make_folder
 from esnfault.progress import progress
@@ -37,6 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     overrides = as_typed(arguments.overrides, sweeping=False)
     request = Request.of([each for each in overrides if key_of(each) not in FOLDER_SETTINGS])
     base = compose([*request.shared, *request.launcher])
+    require(not base["overwrite"], NO_OVERWRITE)
     plan_of(base)
     data = datamodule_of(base)
     data_hash = data.dataset.content_hash()

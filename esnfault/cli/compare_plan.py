@@ -1,6 +1,5 @@
 """From an experiment and the user's overrides to the configuration of each job."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -8,14 +7,14 @@ from typing import Any, NamedTuple
 from esnfault import checks
 from esnfault.cli.configuration import compose, key_of
 from esnfault.data.dataset import Origins
-from esnfault.data.splits import can_hold_out, conditions_in
+from esnfault.data.settings import SplitSettings
+from esnfault.data.splits import can_hold_out, conditions_in, make_split
 from esnfault.errors import require
 from esnfault.experiment.run import Config
 from esnfault.models.recipes import RECIPES, model_settings
 
 DEFAULT_EXPERIMENT = "quick"
-# These say how and where jobs run, not what they compute.
-INCIDENTAL = ("out", "overwrite", "device", "threads", "cache", "compare", "place")
+ROW_KEYS = ("model", "overrides", "reported", "reported_runs")
 
 
 class Request(NamedTuple):
@@ -63,25 +62,22 @@ def plan_jobs(request: Request, base: Config, origins: Origins) -> dict[str, Con
             any(_applies(override, row["model"]) for row in rows.values()),
             f"none of the compared models has the setting {key_of(override)}",
         )
-    jobs = {}
+    if comparison["redraw_split"]:
+        _require_redraws(base, origins)
+    jobs: dict[str, Config] = {}
     for order, (name, row) in enumerate(rows.items()):
-        config = compose(
-            [
-                f"model={row['model']}",
-                *row.get("overrides", ()),
-                *request.shared,
-                *(each for each in request.model_settings if _applies(each, row["model"])),
-            ]
-        )
+        settings = [each for each in request.model_settings if _applies(each, row["model"])]
+        given = [*request.shared, *settings]
+        config = compose([f"model={row['model']}", *row.get("overrides", ()), *given])
         for prefix, sweep, varied in _variants(config, comparison["sweeps"], origins):
             for seed in seeds:
                 place = {
-                    "row": name,
+                    "row": _label(name, row, given),
                     "order": order,
                     "sweep": sweep,
                     "reported": row.get("reported"),
                 }
-                job = varied | {"seed": seed, "place": place, "compare": None}
+                job: Config = varied | {"seed": seed, "place": place, "compare": None}
                 if comparison["redraw_split"]:
                     job["split"] = job["split"] | {"seed": seed}
                     place["redrawn"] = True
@@ -91,9 +87,22 @@ def plan_jobs(request: Request, base: Config, origins: Origins) -> dict[str, Con
     return dict(sorted(jobs.items(), key=lambda job: seeds.index(job[1]["seed"])))
 
 
-def essence(config: Config) -> str:
-    """What two jobs must agree on to be the same job."""
-    return json.dumps({k: v for k, v in config.items() if k not in INCIDENTAL}, sort_keys=True)
+def _label(name: str, row: dict[str, Any], given: list[str]) -> str:
+    """A row's name, with any of its own settings that the user has changed."""
+    own = {key_of(each): each for each in row.get("overrides", ())}
+    changed = [each for each in given if own.get(key_of(each), each) != each]
+    return f"{name} ({' '.join(changed)})" if changed else name
+
+
+def _require_redraws(base: Config, origins: Origins) -> None:
+    classes = range(origins.label.max() + 1)
+    settings = (SplitSettings(**base["split"] | {"seed": seed}) for seed in (0, 1))
+    first, second = (make_split(origins, classes, each).test.tolist() for each in settings)
+    require(
+        first != second,
+        f"this experiment redraws the split, but split={base['split']['name']} gives the same "
+        "test set every time: use split=random or split=recording",
+    )
 
 
 def _rows(request: Request, declared: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -104,7 +113,9 @@ def _rows(request: Request, declared: dict[str, Any]) -> dict[str, dict[str, Any
         covered = {*rows, *(row["model"] for row in rows.values())}
         rows |= {name: {"model": name} for name in request.models if name not in covered}
     require(rows, f"experiment={request.experiment} names no models: add model=A,B")
-    for row in rows.values():
+    for name, row in rows.items():
+        for key in row:
+            checks.choice(f"each key of compare.rows.{name}", key, ROW_KEYS)
         checks.choice("model", row["model"], RECIPES)
     folders = {_folder_name(name) for name in rows}
     require(

@@ -52,6 +52,9 @@ def as_typed(overrides: Sequence[str], sweeping: bool) -> list[str]:
     def fixed(override: str) -> str:
         key, equals, value = override.partition("=")
         require(equals or key.startswith("~"), f"{override}: an override has the form KEY=VALUE")
+        # Lightning has too many options to list, and checks them itself.
+        if key.startswith("trainer."):
+            return f"++{override}"
         is_path = bool(value) and os.path.exists(value)  # noqa: PTH110 (Path raises on long text)
         if key_of(key) not in TEXT_SETTINGS or (HYDRA_SYNTAX.fullmatch(value) and not is_path):
             return override
@@ -126,9 +129,12 @@ def _explained(error: Exception) -> str:
             f'this launcher needs an extra: pip install ".[{EXTRAS[missing[1]]}]" in the checkout'
         )
     if unknown := re.search(r"Could not override '(.*?)'\.\s", message):
-        return f"there is no setting {unknown[1]}: `esnfault train --cfg job` lists the settings"
+        return (
+            f"there is no setting {unknown[1]}: `esnfault train model=NAME --cfg job` lists a "
+            "model's, and a sweep takes only those that all its models have"
+        )
     if "Ambiguous value" in message:
-        return message.partition("\n")[0] + ": add -m to sweep over the values"
+        return message.partition("\n")[0] + ": to sweep over values, add -m to `esnfault train`"
     options = re.search(r"Could not find '(.*?)/(.*?)'", message)
     if options and (names := sorted(Path(CONF, options[1]).glob("*.yaml"))):
         known = ", ".join(each.stem for each in names)

@@ -18,6 +18,7 @@ from esnfault.experiment.run import Config, run
 from esnfault.report.run_page import write_run_page
 
 SWEEP_CACHE = ".feature-cache"
+NO_OVERWRITE = "overwrite=true would mix two sweeps in one table: choose another out=DIR"
 
 
 def run_job(config: Config, folder: Path) -> dict[str, Any] | None:

@@ -1,11 +1,13 @@
 """`esnfault train`: one run, or a Hydra multirun."""
 
 import argparse
+import contextlib
 import shlex
 import sys
 import time
 import uuid
 from pathlib import Path
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
@@ -19,11 +21,11 @@ from esnfault.cli.configuration import (
     plain,
     quoted,
 )
-from esnfault.cli.jobs import run_job, run_sweep_job, sweeping
+from esnfault.cli.jobs import NO_OVERWRITE, run_job, run_sweep_job, sweeping
 from esnfault.cli.main import complain
-from esnfault.errors import EsnfaultError
+from esnfault.errors import EsnfaultError, require
 from esnfault.experiment import results
-from esnfault.experiment.run import Config
+from esnfault.experiment.run import Config, datamodule_of
 from esnfault.files import make_folder
 from esnfault.models.storage import FILE_NAME
 from esnfault.report.summary import run_summary
@@ -53,6 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _sweep(overrides: list[str], folder: Path) -> int:
+    is_used = next(folder.glob(f"*/{results.RESULT}"), None)
+    require(not (is_used and "overwrite=true" in map(str.lower, overrides)), NO_OVERWRITE)
     status = 0
     make_folder(folder)
     with sweeping(folder):
@@ -92,9 +96,21 @@ def _swept(composed: DictConfig) -> None:
     sweep = Path(config["out"])
     folder = sweep / str(hydra.job.num)
     name = " ".join(each for each in hydra.overrides.task if key_of(each) != "out")
-    outcome = run_sweep_job(config, folder, sweep)
+    outcome = _earlier(config, folder) or run_sweep_job(config, folder, sweep)
     if isinstance(outcome, str):
         complain(f"{name}: {outcome}")
         raise JobFailedError
     if outcome:
         print(printable(f"{folder}: accuracy {percent(outcome['accuracy'])}  {name}"), flush=True)
+
+
+def _earlier(config: Config, folder: Path) -> dict[str, Any] | str | None:
+    """This very job's result, where an interrupted sweep is being repeated."""
+    if not (folder / results.RESULT).exists():
+        return None
+    result = results.read_record(folder / results.RESULT)
+    is_same = results.essence(result["config"]) == results.essence(config)
+    with contextlib.suppress(EsnfaultError):
+        if is_same and result["data_hash"] == datamodule_of(config).dataset.content_hash():
+            return result
+    return f"{folder}: holds an earlier run with other settings or data: choose another out=DIR"

@@ -109,7 +109,7 @@ def find_class(name: object, classes: Sequence[Any], setting: str) -> Any:
 def healthy_class(classes: Sequence[Any], named: object = None) -> Any:
     """The class that the user named, else the one with a usual name, else None."""
     if named is not None:
-        return find_class(named, classes, "data.healthy")
+        return find_class(named, classes, "healthy")
     return next(iter(_named_as_healthy(classes)), None)
 
 

@@ -82,7 +82,7 @@ class Preprocessing:
             held = np.hstack([held, more_samples]) if held.shape[1] else more_samples
             if more_marks is not None:
                 pending = Marks(*map(np.concatenate, zip(pending, more_marks, strict=True)))
-            ready = np.count_nonzero(np.rint(pending.positions) <= held_from + held.shape[1])
+            ready = int((np.rint(pending.positions) <= held_from + held.shape[1]).sum())
             if ready > 1:
                 yield self._windows(held, Marks(*(each[:ready] for each in pending)), held_from)
                 count += ready - 1

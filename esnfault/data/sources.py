@@ -86,7 +86,7 @@ def _read(
         for entry in entries
         if entry.label in classes
     ]
-    corpus, problems = read_entries(chosen, preprocessing and preprocessing.channels)
+    corpus, problems = read_entries(chosen, preprocessing.channels if preprocessing else None)
     return [
         (entry, replace(recording, sample_rate=recording.sample_rate or settings.sample_rate))
         for entry, recording in corpus

@@ -157,7 +157,8 @@ def _random_share(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
 
 def _whole_groups(origins: Origins, share: float, seed: int) -> np.ndarray:
     """A share of each class's groups, spread over its conditions, never a class's last one."""
-    classes_of, groups_of = defaultdict(set), defaultdict(dict)
+    classes_of: dict[int, set[int]] = defaultdict(set)
+    groups_of: dict[int, dict[int, str]] = defaultdict(dict)
     columns = origins.group.tolist(), origins.label.tolist(), origins.condition.tolist()
     for group, label, condition in zip(*columns, strict=True):
         classes_of[group].add(label)

@@ -12,7 +12,17 @@ from esnfault.errors import require
 from esnfault.experiment import results
 
 Record = dict[str, Any]
-NEEDED = ("accuracy", "confusion", "classes", "fit_seconds", "data_hash", "split_hash", "training")
+UNFINISHED = "the job did not finish"
+NEEDED = (
+    "resumed",
+    "accuracy",
+    "confusion",
+    "classes",
+    "fit_seconds",
+    "data_hash",
+    "split_hash",
+    "training",
+)
 
 
 @dataclass
@@ -38,7 +48,9 @@ class Row:
     @property
     def notes(self) -> list[str]:
         counts = {
-            "failed": len(self.failures),
+            "failed": len(self.failures) - self.failures.count(UNFINISHED),
+            "unfinished": self.failures.count(UNFINISHED),
+            "resumed, so its fit time is too low": sum(run["resumed"] for run in self.runs),
             "predicts one class": sum(map(predicts_one_class, self.runs)),
             "still improving": sum(run["training"].get("still_improving", 0) for run in self.runs),
         }
@@ -56,6 +68,7 @@ class Table:
 
     rows: list[Row]
     example: Record  # one of the runs, to describe the data and the split by
+    distinction: str  # the data and split settings that set it apart from the other tables
 
     @property
     def place(self) -> Record:
@@ -80,7 +93,14 @@ def collect_tables(folder: Path) -> list[Table]:
     for record in records:
         if "error" in record:
             groups[key_for.get(_protocol(record), _protocol(record))].append(record)
-    return [Table(_rows(group), group[0]) for group in groups.values()]
+    settings = [
+        _flat({name: group[0]["config"][name] for name in ("data", "split")})
+        for group in groups.values()
+    ]
+    return [
+        Table(_rows(group), group[0], " ".join(_differences(own, settings)))
+        for group, own in zip(groups.values(), settings, strict=True)
+    ]
 
 
 def _records(folder: Path) -> list[Record]:
@@ -97,7 +117,7 @@ def _records(folder: Path) -> list[Record]:
             lacking = [key for key in NEEDED if key not in record]
             require(not lacking, f"{found[parent]}: damaged: it has no {', '.join(lacking)}")
         else:
-            record.setdefault("error", "the job did not finish")
+            record.setdefault("error", UNFINISHED)
         records.append(record)
     return records
 
@@ -126,22 +146,29 @@ def _rows(records: list[Record]) -> list[Row]:
     rows: dict[str, Row] = {}
     for name, alike in by_name.items():
         settings = [
-            _flat({k: each["config"][k] for k in ("model", "search", "trainer")}) for each in alike
+            _flat({group: each["config"][group] for group in ("model", "search", "trainer")})
+            | {"data.healthy": each["config"]["data"]["healthy"]}
+            for each in alike
         ]
-        keys = dict.fromkeys(key for each in settings for key in each)
-        varied = [key for key in keys if len({repr(each.get(key)) for each in settings}) > 1]
         for record, own in zip(alike, settings, strict=True):
-            differences = (
-                f"{key.removeprefix('model.').removesuffix('.name')}={own.get(key)}"
-                for key in varied
-            )
-            label = " ".join([name, *differences])
+            label = " ".join([name, *_differences(own, settings)])
             row = rows.setdefault(label, Row(label, reported=_place(record).get("reported")))
             if "error" in record:
                 row.failures.append(record["error"])
-            else:
+            # A repeat of a seed is no new evidence, and would shrink the spread.
+            elif all(run["seed"] != record["seed"] for run in row.runs):
                 row.runs.append(record)
     return list(rows.values())
+
+
+def _differences(own: Record, among: list[Record]) -> list[str]:
+    """As overrides, those of these flat settings that are not the same everywhere."""
+    keys = dict.fromkeys(key for each in among for key in each)
+    return [
+        f"{key.removeprefix('model.').removesuffix('.name')}={own.get(key)}"
+        for key in keys
+        if len({repr(each.get(key)) for each in among}) > 1
+    ]
 
 
 def _flat(settings: Record, prefix: str = "") -> Record:

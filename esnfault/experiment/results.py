@@ -12,6 +12,13 @@ RESULT = "result.json"  # written last: a run that has it is complete
 FAILURE = "failure.json"
 JOB = "job.json"  # a comparison's plan for the folder
 REPORT = "report.html"
+# These say how and where a job runs, not what it computes.
+INCIDENTAL = ("out", "overwrite", "device", "threads", "cache", "compare", "place")
+
+
+def essence(config: dict[str, Any]) -> str:
+    """What two jobs must agree on to be the same job."""
+    return json.dumps({k: v for k, v in config.items() if k not in INCIDENTAL}, sort_keys=True)
 
 
 def write_record(path: Path, record: dict[str, Any]) -> None:

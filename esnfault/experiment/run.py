@@ -84,6 +84,7 @@ def run(config: Config, folder: Path) -> dict[str, Any] | None:
         validation=validation, trainer=config["trainer"], folder=folder, cache=cache or None
     )
 
+    is_resumed = any(folder.glob("search-*.jsonl")) or any(folder.glob("checkpoint.pt"))
     started = clock(plan.device)
     model, search = fit_model(plan, examples_of(side), training)
     fit_seconds = clock(plan.device) - started + (cache.seconds_saved if cache else 0)
@@ -94,6 +95,7 @@ def run(config: Config, folder: Path) -> dict[str, Any] | None:
         "n_val": len(split.val),
         "n_test": len(split.test),
         "fit_seconds": fit_seconds,
+        "resumed": is_resumed,
         "search": search,
         "training": model.pipeline.diagnostics(),
         "signatures": _signatures(side),

@@ -39,10 +39,9 @@ class Refits:
         assert training.validation is not None
         self.stages = stages
         self.validation = x[training.validation], labels[training.validation].to(stages.device)
-        training = replace(training, folder=None)
+        rest, training = ~training.validation, replace(training, folder=None)
         # A network is handed its validation items, to choose its epoch by.
         if not any(stage.needs_validation for stage in stages):
-            rest = ~training.validation
             x, labels, training = x[rest], labels[rest], training.of(rest)
         self.data = x, labels, training
 

@@ -15,7 +15,7 @@ from esnfault.data.dataset import Origins, healthy_class
 from esnfault.data.preprocessing import Preprocessing
 from esnfault.data.splits import validation_mask
 from esnfault.devices import resolve_device
-from esnfault.errors import require
+from esnfault.errors import EsnfaultError, require
 from esnfault.models.fitting import Examples, Plan, fit_model
 from esnfault.models.inputs import as_array, as_batch, as_labels
 from esnfault.models.model import Assessment, Model
@@ -81,10 +81,18 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
     def partial_fit(self, x: Any, y: Any, classes: Any = None) -> Self:
         """Add examples, also of new classes. A failure leaves the model as it was.
 
-        `classes` is scikit-learn's list of those to come, which is not needed here.
+        `classes` is scikit-learn's list of those to come. It is not needed, but keeps a first
+        call with healthy data alone from making a detector.
         """
         if not hasattr(self, "model_"):
-            return self._fit(x, y, None, None, more_to_come=True)
+            self._fit(x, y, None, None, more_to_come=True)
+            if self.model_.is_detector and classes is not None and len(classes) > 1:
+                del self.model_
+                raise EsnfaultError(
+                    f"{self.model} shapes its features on the first call, which therefore needs "
+                    "two classes or more; only ss_elm can start from one"
+                )
+            return self
         batch = as_batch(x, self.model_.input)
         self.model_ = self._placed().updated(batch, as_labels(y, len(batch)))
         return self
@@ -147,6 +155,9 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         if nested:
             self.settings = (self.settings or {}) | nested
         return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

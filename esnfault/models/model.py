@@ -59,10 +59,11 @@ class Model:
             self.novelty.to(device)
         return self
 
+    @torch.inference_mode()
     def logits(self, x: Batch) -> Tensor:
         return self.pipeline.logits(self._checked(x)).double().cpu()
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def assess(self, x: Batch) -> Assessment:
         x = self._checked(x)
         logits = self.logits(x)

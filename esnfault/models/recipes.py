@@ -61,7 +61,7 @@ RECIPES = {
     "wdcnn": Recipe((Gain, FixedLength, WDCNN)),
 }
 DEFAULT_MODEL = "multiview_esn"
-DETECTOR_STAGES = (Gain, Detector)
+DETECTOR_STAGES: tuple[type[Stage], ...] = (Gain, Detector)
 
 # The closed list of what a model file may name.
 STAGES = {
@@ -96,7 +96,9 @@ def model_settings(name: str, changes: Mapping[str, Any] | None = None) -> dict[
         close = difflib.get_close_matches(str(key), settings, 1)
         hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(settings)}"
         require(key in settings, f"model {name} has no setting {key}; {hint}")
-    return settings | dict(changes or {})
+    changed = settings | dict(changes or {})
+    require(isinstance(changed["search_budget"], Mapping), "search_budget must be a dictionary")
+    return changed | {"search_budget": settings["search_budget"] | changed["search_budget"]}
 
 
 def build_pipeline(

@@ -42,6 +42,8 @@ class SearchSettings:
             {"universes", "iterations"} <= merged.keys() or self.name == "none",
             "this model has no search budget: set search.universes and search.iterations",
         )
+        for name in merged:
+            checks.choice("each key of search_budget", name, given)
         return {name: checks.whole(f"search.{name}", value) for name, value in merged.items()}
 
     def evaluations(self, settings: Mapping[str, Any]) -> int:

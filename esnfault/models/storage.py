@@ -100,16 +100,17 @@ def _described(
         metadata.get("checksum") == _checksum(metadata["model"], tensors),
         "damaged: its content does not match its checksum",
     )
-    preprocessing = saved["preprocessing"] and Preprocessing(
-        **{k: tuple(v) if isinstance(v, list) else v for k, v in saved["preprocessing"].items()}
-    )
+    cutting: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in (saved["preprocessing"] or {}).items()
+    }
     model = Model(
         name=saved["name"],
         pipeline=Pipeline(STAGES[each["stage"]](**each["settings"]) for each in saved["stages"]),
         classes=saved["classes"],
         healthy=saved["healthy"],
         width=saved["width"],
-        preprocessing=preprocessing,
+        preprocessing=Preprocessing(**cutting) if cutting else None,
         novelty=None if saved["novelty"] is None else Novelty(**saved["novelty"]),
         seed=saved["seed"],
         trained_on=saved["trained_on"],

@@ -60,7 +60,7 @@ def _reported(percentage: float | None) -> str:
 
 def _accuracy(row: Row) -> str:
     spread = "" if row.spread is None else f" ± {_percent(row.spread)}"
-    return _percent(row.mean("accuracy")) + spread if row.runs else "failed"
+    return _percent(row.mean("accuracy")) + spread if row.runs else row.notes[0]
 
 
 def _summary(table: Table, is_alone: bool) -> Grid:
@@ -93,7 +93,8 @@ def _summary(table: Table, is_alone: bool) -> Grid:
                 "not comparable with the other tables, whose data or split differs."
             )
     rows = [[cell(row) for cell in columns.values()] for row in table.rows]
-    return Grid(f"Models on {title_of(table)}", caption, list(columns), rows)
+    title = f"Models on {title_of(table)}" + f" ({table.distinction})" * bool(table.distinction)
+    return Grid(title, caption, list(columns), rows)
 
 
 def _by_split(table: Table) -> Grid:

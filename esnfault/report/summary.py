@@ -51,6 +51,8 @@ def remarks(result: dict[str, Any]) -> list[str]:
         said.append("This model has nothing to tune, so there was no search.")
     if result["training"].get("still_improving"):
         said.append("The network was still improving when its epochs ran out: raise model.epochs.")
+    if result["resumed"]:
+        said.append("This run was resumed, and its fit time counts only what was left to do.")
     if result["refit"]:
         said.append("After scoring, the saved model was fitted again with the test data included.")
     return said

@@ -55,7 +55,9 @@ def as_latex(tables: list[Table]) -> str:
     def one(grid: Grid) -> str:
         # Long headings wrap, so that the table fits a page.
         header = " & ".join(
-            r"\shortstack{" + r"\\".join(map(escaped, textwrap.wrap(cell, 12))) + "}"
+            r"\shortstack{"
+            + r"\\".join(map(escaped, textwrap.wrap(cell, 12, break_long_words=False)))
+            + "}"
             for cell in grid.header
         )
         lines = [
