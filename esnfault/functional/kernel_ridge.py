@@ -1,5 +1,7 @@
 """Kernel ridge regression on landmarks, for several views at once: (views, n, ...) tensors."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -28,7 +30,8 @@ def distances(points: Tensor, landmarks: Tensor) -> Tensor:
 
 
 def gaussian(squared_distances: Tensor, gamma: float) -> Tensor:
-    return (squared_distances * -gamma).exp_()
+    # Unlike `exp`, `exp2` starts no threads for one window's few values.
+    return (squared_distances * (-gamma / math.log(2))).exp2_()
 
 
 class Basis:

@@ -48,7 +48,8 @@ def leaky_states(
     """
     feedback = recurrent if callable(recurrent) else partial(torch.matmul, other=recurrent.mT)
     later = iter(drives)
-    state = torch.tanh(next(later))
+    # On a strided tensor, MKL would be called once for each row.
+    state = torch.tanh(next(later).contiguous())
     kept = torch.as_tensor(1 - leak_rate, dtype=state.dtype, device=state.device)
     yield state
     for drive in later:

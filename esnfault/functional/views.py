@@ -102,7 +102,8 @@ class Frames:
 
     @cached_property
     def magnitudes(self) -> Tensor:
-        return self.powers.sqrt()
+        # `sqrt` goes through MKL, whose threads cost milliseconds once numba has let them nest.
+        return self.powers * self.powers.rsqrt()
 
     @cached_property
     def levels(self) -> Tensor:

@@ -165,7 +165,9 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _placed(self) -> Model:
-        check_is_fitted(self)
+        # scikit-learn's own check is slow beside one window's prediction.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         device = resolve_device(self.device)
         return self.model_ if self.model_.pipeline.device == device else self.model_.to(device)
 
