@@ -25,6 +25,7 @@ from esnfault.experiment.metrics import calibration
 from esnfault.files import make_folder, write_text
 from esnfault.models.classifier import FaultClassifier
 from esnfault.models.recipes import DEFAULT_MODEL, RECIPES
+from esnfault.report.page import new_figure
 
 PEER = "MiniRocket"
 SIMULATED = "simulated"
@@ -40,6 +41,7 @@ Accuracy is the mean and standard deviation over seeds; time is the median.
 It needs equal lengths, so on the simulated engine every model gets fixed windows of {WINDOW:,}
 samples, not engine cycles."""
 
+UNTRIED = {"accuracy": np.nan, "seconds": np.nan}
 Maker = Callable[[int], Any]  # from a seed to an unfitted estimator
 
 
@@ -103,6 +105,30 @@ def report(results: dict[str, Any]) -> str:
     return f"{machines}\n\n{markdown_table(HEADER, rows)}\n\n{NOTES}\n"
 
 
+def plot(results: dict[str, Any], path: Path) -> None:
+    figure = new_figure(9, 0.9 + 0.4 * len(results))
+    errors, times = figure.subplots(1, 2, sharey=True)
+    models = list(dict.fromkeys(name for found in results.values() for name in found["trials"]))
+    height = 0.8 / len(models)
+    for number, model in enumerate(models):
+        places = np.arange(len(results)) - 0.4 + (number + 0.5) * height
+        trials = [found["trials"].get(model, [UNTRIED]) for found in results.values()]
+        wrong = [100 - 100 * np.mean([each["accuracy"] for each in own]) for own in trials]
+        seconds = [np.median([each["seconds"] for each in own]) for own in trials]
+        style = {"height": height, "color": "#a9b1bd" if model == PEER else f"C{number}"}
+        for axes, values, name in ((errors, wrong, model), (times, seconds, None)):
+            axes.bar_label(
+                axes.barh(places, values, label=name, **style), fmt="%.1f", padding=2, size=8
+            )
+    errors.set_yticks(range(len(results)), list(results))
+    errors.invert_yaxis()
+    for axes, title in ((errors, "Test errors (%)"), (times, "Fit plus predict (s)")):
+        axes.set(title=title, xmargin=0.1)
+        axes.spines[["top", "right"]].set_visible(False)
+    errors.legend(frameon=False, loc="best")
+    figure.savefig(path, dpi=110)
+
+
 def estimators(models: Sequence[str]) -> dict[str, Maker]:
     """Warmed up, so that no trial pays for an import or for numba's compiler."""
     makers: dict[str, Maker] = {
@@ -136,6 +162,7 @@ def measure(options: argparse.Namespace) -> None:
                         results[case]["trials"].setdefault(model, []).append(scores)
                     write_text(path, json.dumps(results, indent=1) + "\n")
                     write_text(path.with_suffix(".md"), report(results))
+    plot(results, path.with_suffix(".png"))
     print(report(results))
 
 

@@ -65,6 +65,12 @@ def test_unequal_cycles_and_channels_equal_each_alone(device, bicoherence):
             torch.testing.assert_close(together[item, channel], alone)
 
 
+def test_a_list_of_unequal_cycles_equals_each_alone():
+    cycles = [skewed(2, 300)[:, ::-1], skewed(2, 100)]
+    for transform in (lambda x: bispectrum(x, 64, 32), Bispectrum(64, 32)):
+        torch.testing.assert_close(transform(cycles), torch.stack(list(map(transform, cycles))))
+
+
 def test_a_coupled_triad_peaks_at_its_frequencies(device):
     magnitude = bispectrum(triads(True).to(device), 256, 256, onesided=True).abs()
     assert sorted(divmod(int(magnitude.argmax()), 129)) == [24, 40]

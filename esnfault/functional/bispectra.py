@@ -11,7 +11,7 @@ from torch import Tensor
 from esnfault import checks
 from esnfault.errors import require
 from esnfault.functional.chunking import cached_table, items_per_chunk
-from esnfault.functional.segments import as_signal, segment_spectra
+from esnfault.functional.segments import as_padded, segment_spectra
 
 N_FFT = 256
 HOP_LENGTH = 128
@@ -96,7 +96,7 @@ def bispectrum(
     Each segment has its mean removed and a periodic Hann window applied, and X = FFT / n_fft.
 
     Args:
-        x: real signals, (..., time).
+        x: real signals, (..., time), or a list of cycles of unequal length.
         onesided: keep bins 0 to n_fft / 2 of both axes, instead of the whole plane in FFT order.
         lengths: the true length of each item along the first axis; what follows it is ignored.
         bicoherence: return |B| / (N(f1) N(f2) N(f1 + f2)) with N = (mean |X|^3)^(1/3), which is
@@ -107,12 +107,9 @@ def bispectrum(
     """
     n_fft = checks.whole("n_fft", n_fft, 4, MAX_N_FFT)
     hop_length = checks.whole("hop_length", hop_length)
-    x = as_signal(x)
+    x, lengths = as_padded(x, lengths)
     batch = torch.atleast_2d(x)
     require(batch.shape[:-1].numel(), f"no signals in a batch of shape {tuple(x.shape)}")
-    if lengths is not None:
-        lengths = torch.as_tensor(lengths).reshape(-1)
-        require(len(lengths) == len(batch), f"{len(lengths)} lengths for {len(batch)} signals")
     places, conjugated = _lookup(n_fft, "onesided" if onesided else "full", x.device)
     step = items_per_chunk(batch[0].numel() * 2 * n_fft // hop_length, x.device)
     chunks = batch.split(step)

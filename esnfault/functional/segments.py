@@ -2,17 +2,32 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from esnfault.errors import require
 
 
 def as_signal(x: Any) -> Tensor:
     """`x` as a float32 or float64 tensor with a time axis."""
-    signal = x if isinstance(x, Tensor) else torch.tensor(x)
+    signal = x if isinstance(x, Tensor) else torch.from_numpy(np.array(x, order="C"))
     require(signal.ndim >= 1 and not signal.is_complex(), "a signal is real, of shape (..., time)")
     return signal if signal.dtype == torch.float64 else signal.float()
+
+
+def as_padded(x: Any, lengths: Any) -> tuple[Tensor, Tensor | None]:
+    """Signals and their lengths, from a padded batch or from a list of unequal cycles."""
+    if lengths is None and isinstance(x, list | tuple) and x and np.ndim(x[0]):
+        cycles = [as_signal(cycle).movedim(-1, 0) for cycle in x]
+        return pad_sequence(cycles).movedim(0, -1), torch.tensor([len(each) for each in cycles])
+    x = as_signal(x)
+    if lengths is None:
+        return x, None
+    lengths, count = torch.as_tensor(lengths).reshape(-1), len(torch.atleast_2d(x))
+    require(len(lengths) == count, f"{len(lengths)} lengths for {count} signals")
+    return x, lengths
 
 
 def per_item(values: Tensor, like: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from esnfault import checks
 from esnfault.functional import bispectra
-from esnfault.functional.segments import as_signal, power, without_padding
+from esnfault.functional.segments import as_padded, power, without_padding
 from esnfault.nn.stage import Stage
 
 # Relative to the cube of a signal's peak. Below this, float32 holds only rounding error.
@@ -36,7 +36,8 @@ class BispectrumValues(Stage):
         self.bicoherence = checks.flag("bicoherence", bicoherence)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        batch = without_padding(torch.atleast_2d(as_signal(x)), lengths)
+        x, lengths = as_padded(x, lengths)
+        batch = without_padding(torch.atleast_2d(x), lengths)
         # Sixth powers of the samples follow: at a peak of 1 they stay within float32's range.
         peaks = batch.detach().abs().amax(-1, keepdim=True).clamp_min(torch.finfo().tiny)
         values = bispectra.distinct_bispectrum(

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from esnfault.errors import require
+from esnfault.functional.segments import as_signal
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,6 @@ class Stage(nn.Module):
 
 def as_table(x: Any) -> Tensor:
     """An (n, ...) array or tensor as (n, features) floats."""
-    table = torch.as_tensor(x)
+    table = x if isinstance(x, Tensor) else as_signal(x)
     require(table.ndim >= 2, f"features have the shape (n, ...), not {tuple(table.shape)}")
     return (table if table.is_floating_point() else table.float()).flatten(1)
