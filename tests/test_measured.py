@@ -42,7 +42,7 @@ def test_deep_esn_on_bearings_at_a_new_speed(esnfault, measured):
 def test_cwru_as_published(esnfault, measured):
     folder = measured / "cwru"
     found = train(esnfault, "data=cwru", f"data.path={folder}")
-    assert len(found["classes"]) == 10 and found["windows"].endswith("12000 Hz")
+    assert len(found["classes"]) == 10 and "12000 Hz from channel DE" in found["windows"]
     assert [verdict(esnfault, folder / f"{name}.mat") for name in (97, 105, 222)] == [
         "normal",
         "IR007",

@@ -12,7 +12,7 @@ from esnfault.data.catalog import Entry
 from esnfault.data.corpus import usual_channels
 from esnfault.data.cycles import marks_from_tacho
 from esnfault.data.preprocessing import FARTHEST_SPEED, RATE_TOLERANCE, Preprocessing
-from esnfault.data.readers import Recording
+from esnfault.data.readers import Recording, cwru
 from esnfault.data.settings import DataSettings
 from esnfault.errors import concerning, require
 from esnfault.text import some
@@ -29,7 +29,7 @@ def plan_preprocessing(corpus: Corpus, settings: DataSettings) -> Preprocessing:
     recordings = [recording for _, recording in corpus]
     units = zip(*(recording.units for recording in recordings), strict=True)
     plan = Preprocessing(
-        channels=usual_channels(recordings),
+        channels=_sensors(recordings),
         units=tuple(next(filter(None, declared), None) for declared in units),
     )
     plan = _with_rate(plan, corpus, settings.sample_rate)
@@ -53,6 +53,14 @@ def plan_preprocessing(corpus: Corpus, settings: DataSettings) -> Preprocessing:
         missing_teeth=settings.missing_teeth,
         angle_points=settings.angle_points,
     )
+
+
+def _sensors(recordings: Sequence[Recording]) -> tuple[str, ...]:
+    """The channels' names. A lone signal that most files call something else has none."""
+    usual = usual_channels(recordings)
+    sensor = cwru.without_number(usual[0])
+    alike = sum(cwru.without_number(each.channels[0]) == sensor for each in recordings)
+    return usual if len(usual) > 1 or 2 * alike > len(recordings) else ("1",)
 
 
 def _with_rate(plan: Preprocessing, corpus: Corpus, wanted: float | None) -> Preprocessing:

@@ -13,7 +13,7 @@ import torch
 from esnfault import limits
 from esnfault.data import cycles
 from esnfault.data.marking import Marks, Search, even_marks, found_marks
-from esnfault.data.readers import Recording, unit_factor
+from esnfault.data.readers import Recording, cwru, unit_factor
 from esnfault.data.resampling import band_limited, rate_ratio, resampled
 from esnfault.errors import require
 from esnfault.text import some
@@ -54,7 +54,8 @@ class Preprocessing:
     def describe(self) -> str:
         rate = f" at {self.sample_rate:g} Hz" if self.sample_rate else ""
         if self.channels != ("1",):
-            rate += f" from channel{'s' * (len(self.channels) > 1)} {some(self.channels, 16)}"
+            names = some(map(cwru.without_number, self.channels), 16)
+            rate += f" from channel{'s' * (len(self.channels) > 1)} {names}"
         if self.window:
             return f"windows of {self.window} samples{rate}"
         angle = (
