@@ -125,7 +125,7 @@ def test_the_peak_is_the_calls_own(device):
 def test_the_plain_model_has_the_same_features():
     cycles = [cycle[: 600 + 100 * place] for place, cycle in enumerate(tones(3)[0])]
     ours = build_pipeline("deep_esn").part(1, 4).logits(as_batch(cycles, "signals"))
-    plain = PlainDeepESN(model_settings("deep_esn"), CPU).features(cycles)
+    plain = PlainDeepESN(model_settings("deep_esn"), CPU, batched=True).features(cycles)
     torch.testing.assert_close(plain, ours, rtol=0, atol=1e-4 * float(ours.max()))
 
 

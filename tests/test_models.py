@@ -184,6 +184,14 @@ def test_streaming_in_chunks_equals_one_batch(monkeypatch):
     torch.testing.assert_close(pipeline.transform(signals), whole, rtol=1e-3, atol=1e-3)
 
 
+def test_the_views_hand_on_what_they_would_compute_again(monkeypatch):
+    monkeypatch.setattr("esnfault.nn.multiview.SAMPLE", 25)
+    signals = as_batch([row[: 300 + 7 * i % 200] for i, row in enumerate(X)], "signals")
+    front = build_pipeline("multiview_esn").part(None, -1)
+    handed_on = front.fit_transform(signals, torch.arange(len(X)) % 3)
+    torch.testing.assert_close(handed_on, front.transform(signals), rtol=1e-3, atol=1e-4)
+
+
 def test_the_default_deep_esn_has_the_papers_sizes():
     pipeline = build_pipeline("deep_esn").fit(as_batch(X[:6], "signals"), torch.arange(6) % 2)
     state = {name.rpartition(".")[2]: value.shape for name, value in pipeline.state_dict().items()}

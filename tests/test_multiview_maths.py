@@ -103,7 +103,7 @@ def test_kernel_ridge_and_its_leave_one_out_match_scikit_learn(device):
     basis, ridge = kernel_ridge.Basis(points, 1.0), points.new_full((1, 1), 0.1)
     moments = basis.moments(points, targets)
     coefficients = basis.coefficients(kernel_ridge.ridge_weights(*moments, ridge))
-    held_out = kernel_ridge.leave_one_out(*moments, ridge, basis.features(points), targets)
+    _, held_out = kernel_ridge.leave_one_out(*moments, ridge, basis.features(points), targets)
     x, y = points[0].cpu().numpy(), targets.cpu().numpy()
     peer = KernelRidge(alpha=0.1, kernel="rbf", gamma=1 + kernel_ridge.HEIGHT**2)
     fitted = kernel_ridge.gaussian(kernel_ridge.distances(points, points), 1.0) @ coefficients

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 from benchmarks.suite.rows import Row
 
@@ -32,4 +33,7 @@ def minirocket(seed: int) -> Any:
     # Starting numba's pool gives OpenMP, which torch shares, a thread for every core.
     numba.set_num_threads(count)
     torch.set_num_threads(count)
+    # It also lets OpenMP threads nest, which it does not need and which slows torch's maths.
+    for library in ThreadpoolController().select(user_api="openmp").lib_controllers:
+        library.dynlib.omp_set_max_active_levels(1)
     return MiniRocketClassifier(n_jobs=count, random_state=seed)

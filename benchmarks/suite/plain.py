@@ -1,5 +1,6 @@
 """The deep ESN as its equations read, in ordinary torch, to measure the tuned path against."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -15,10 +16,14 @@ IMAGES_PER_BATCH = 32
 
 
 class PlainDeepESN:
-    """Takes `deep_esn`'s settings. It shares only the kernels' taps and the reservoir's weights."""
+    """Takes `deep_esn`'s settings. It shares only the kernels' taps and the reservoir's weights.
 
-    def __init__(self, settings: dict[str, Any], device: torch.device) -> None:
-        self.settings, self.device = settings, device
+    `batched` broadcasts the bispectrum over a batch of cycles. Without it, a loop takes one cycle
+    at a time, which on a CPU is faster: the products then fit in its cache.
+    """
+
+    def __init__(self, settings: dict[str, Any], device: torch.device, batched: bool) -> None:
+        self.settings, self.device, self.batched = settings, device, batched
         prewitt = torch.outer(*filters.prewitt_taps(settings["prewitt"]))
         sobel = torch.outer(*filters.sobel_taps(settings["sobel"]))
         taps = filters.gaussian_taps(settings["gaussian"], settings["sigma"])
@@ -31,18 +36,26 @@ class PlainDeepESN:
         self.sums = (bins[:, None] + bins) % len(bins)
         self.window = torch.hann_window(len(bins), device=device)
 
-    def image(self, cycle: Tensor) -> Tensor:
-        n_fft = len(self.window)
-        segments = cycle.unfold(0, n_fft, self.settings["hop_length"])
-        spectra = torch.fft.fft((segments - segments.mean(1, keepdim=True)) * self.window) / n_fft
-        products = spectra[:, :, None] * spectra[:, None, :] * spectra.conj()[:, self.sums]
-        return torch.fft.fftshift(products.mean(0).abs()) ** (1 / 3)
+    def images(self, cycles: Sequence[Tensor]) -> Tensor:
+        n_fft, hop_length = len(self.window), self.settings["hop_length"]
+        segments = [cycle.to(self.device).unfold(0, n_fft, hop_length) for cycle in cycles]
+        if self.batched:
+            batches = [torch.stack(list(alike)) for _, alike in itertools.groupby(segments, len)]
+        else:
+            batches = [each[None] for each in segments]
+        return torch.cat([self._magnitudes(batch) for batch in batches])
+
+    def _magnitudes(self, segments: Tensor) -> Tensor:
+        centred = segments - segments.mean(-1, keepdim=True)
+        spectra = torch.fft.fft(centred * self.window) / len(self.window)
+        products = spectra[..., :, None] * spectra[..., None, :] * spectra.conj()[..., self.sums]
+        return torch.fft.fftshift(products.mean(1).abs(), (1, 2)) ** (1 / 3)
 
     def features(self, cycles: Sequence[Tensor]) -> Tensor:
         batches, pool = [], self.settings["pool"]
         for start in range(0, len(cycles), IMAGES_PER_BATCH):
             batch = cycles[start : start + IMAGES_PER_BATCH]
-            x = torch.stack([self.image(cycle.to(self.device)) for cycle in batch])[:, None]
+            x = self.images(batch)[:, None]
             x = F.avg_pool2d(F.conv2d(x, self.first).relu(), pool)
             x = F.avg_pool2d(F.conv2d(x, self.second).relu(), pool)
             batches.append(F.avg_pool2d(F.conv2d(x, self.third, groups=3), pool).flatten(1))

@@ -54,7 +54,7 @@ class Preprocessing:
     def describe(self) -> str:
         rate = f" at {self.sample_rate:g} Hz" if self.sample_rate else ""
         if self.channels != ("1",):
-            names = some(map(cwru.without_number, self.channels), 16)
+            names = some((cwru.without_number(name).lstrip("_") for name in self.channels), 16)
             rate += f" from channel{'s' * (len(self.channels) > 1)} {names}"
         if self.window:
             return f"windows of {self.window} samples{rate}"

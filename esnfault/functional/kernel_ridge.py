@@ -1,5 +1,6 @@
 """Kernel ridge regression on landmarks, for several views at once: (views, n, ...) tensors."""
 
+import itertools
 import math
 
 import torch
@@ -52,15 +53,24 @@ class Basis:
         kernel = gaussian(distances(points, self.landmarks), self.gamma)
         return torch.linalg.solve_triangular(self.factor, kernel.mT, upper=False)
 
-    def moments(self, points: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """F F' and F Y for the features F of `points` and the (n, outputs) `targets` Y."""
+    def moments(
+        self, points: Tensor, targets: Tensor, *known: tuple[Tensor, Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """F F' and F Y for the features F of `points` and the (n, outputs) `targets` Y.
+
+        `known` adds further examples, as pairs of ready features and targets. Of F F', which is
+        symmetric, each block is computed once.
+        """
         gram = points.new_zeros(self.factor.shape)
         products = gram.new_zeros(*gram.shape[:2], targets.shape[1])
-        pairs = zip(points.split(ROWS_PER_CHUNK, 1), targets.split(ROWS_PER_CHUNK), strict=True)
-        for rows, wanted in pairs:
-            features = self.features(rows)
-            gram.baddbmm_(features, features.mT)
+        chunks = map(self.features, points.split(ROWS_PER_CHUNK, 1))
+        pairs = zip(chunks, targets.split(ROWS_PER_CHUNK), strict=True) if len(targets) else ()
+        half = gram.shape[1] // 2
+        for features, wanted in itertools.chain(known, pairs):
+            gram[:, :half] += features[:, :half] @ features.mT
+            gram[:, half:, half:] += features[:, half:] @ features[:, half:].mT
             products += features @ wanted
+        gram[:, half:, :half] = gram[:, :half, half:].mT
         return gram, products
 
     def coefficients(self, weights: Tensor) -> Tensor:
@@ -84,9 +94,10 @@ def ridge_weights(gram: Tensor, products: Tensor, ridge: Tensor) -> Tensor:
 
 def leave_one_out(
     gram: Tensor, products: Tensor, ridge: Tensor, features: Tensor, targets: Tensor
-) -> Tensor:
-    """(views, n, outputs) predictions, each without its own example, which the moments include."""
+) -> tuple[Tensor, Tensor]:
+    """`ridge_weights`, and (views, n, outputs) predictions, each made without its own example."""
     factor = _ridge_factor(gram, ridge)
-    fitted = features.mT @ torch.cholesky_solve(products, factor)
+    weights = torch.cholesky_solve(products, factor)
     whitened = torch.linalg.solve_triangular(factor, features, upper=False)
-    return targets - (targets - fitted) / (1 - whitened.square_().sum(1)[..., None])
+    leverages = whitened.square_().sum(1)[..., None]
+    return weights, targets - (targets - features.mT @ weights) / (1 - leverages)

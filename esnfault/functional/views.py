@@ -3,6 +3,7 @@
 Their widths depend on the number of channels alone, never on the length of the signals.
 """
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 
@@ -66,9 +67,19 @@ def _pooled(powers: Tensor, bands: int) -> Tensor:
     return powers @ _bands(powers.shape[-1], bands, powers.device, powers.dtype)
 
 
+# `sqrt` and `log` go through MKL, which costs milliseconds a call once another library, such as
+# numba, has let threads nest. These two do not.
+def _root(powers: Tensor) -> Tensor:
+    return powers * powers.rsqrt()
+
+
+def _log_above_floor(powers: Tensor) -> Tensor:
+    return (powers / FLOOR).log1p()
+
+
 def _shape(powers: Tensor) -> Tensor:
     """The log spectrum less its mean, which no change of gain alters."""
-    logs = (powers + FLOOR).log()
+    logs = _log_above_floor(powers)
     return logs - logs.mean(-1, keepdim=True)
 
 
@@ -102,8 +113,7 @@ class Frames:
 
     @cached_property
     def magnitudes(self) -> Tensor:
-        # `sqrt` goes through MKL, whose threads cost milliseconds once numba has let them nest.
-        return self.powers * self.powers.rsqrt()
+        return _root(self.powers)
 
     @cached_property
     def levels(self) -> Tensor:
@@ -126,10 +136,10 @@ def spectrum_blocks(frames: Frames) -> list[Tensor]:
 
 def line_blocks(frames: Frames) -> list[Tensor]:
     """What repeats: the spectrum's lines, and the spectra of a few bands' envelopes."""
-    envelopes = _pooled(frames.powers, ENVELOPES).sqrt()
+    envelopes = _root(_pooled(frames.powers, ENVELOPES))
     relative = (envelopes / frames.average(envelopes)).mT.flatten(1, 2)
     rhythms = _pooled(welch_power(relative, ENVELOPE_SIZE, frames.counts), ENVELOPE_BANDS)
-    return [frames.lines, (rhythms + FLOOR).log()]
+    return [frames.lines, _log_above_floor(rhythms) + math.log(FLOOR)]
 
 
 def _triple_correlations(frames: Frames) -> Tensor:
@@ -154,9 +164,9 @@ def texture_blocks(frames: Frames) -> list[Tensor]:
     """How impulsive each band is, and which bands rise and fall together, at any level or speed."""
     bands = _pooled(frames.powers, TEXTURE_BANDS)
     relative = bands / frames.average(bands)
-    envelopes = relative.sqrt()
+    envelopes = _root(relative)
     moments = frames.average(torch.cat([envelopes, relative.square()], -1)).log()
-    roots = envelopes.sqrt()
+    roots = _root(envelopes)
     centred = roots - frames.average(roots)
     covariance = (centred.mT * frames.weights) @ centred
     # The constant keeps the rounding in a steady band from passing for a correlation.

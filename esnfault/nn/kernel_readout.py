@@ -1,6 +1,7 @@
 """A committee of kernel ridge regressions, one for each view, with calibrated logits."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any, Self
 
 import torch
@@ -156,29 +157,33 @@ class KernelReadout(Stage):
         self.counts += labels.bincount(minlength=len(self.counts))
 
         basis = Basis(self.points, self.gamma)
-        parts = {
-            fold: basis.moments(points[:, folds == fold], targets[folds == fold])
-            for fold in folds.unique().tolist()
-        }
+        held = order[:HELD_OUT]
+        features, wanted = basis.features(points[:, held]), targets[held]
+        parts = {}
+        for fold in folds.unique().tolist():
+            # The features of the held examples are at hand already.
+            own, later = folds[held] == fold, order[HELD_OUT:][folds[order[HELD_OUT:]] == fold]
+            known = features if own.all() else features[:, :, own]
+            parts[fold] = basis.moments(points[:, later], targets[later], (known, wanted[own]))
         gram, products = _total(parts.values())
         # Earlier examples count as zero in the appended features, which is exact for landmarks.
         gram[:, :before, :before] += self.gram
         products[:, :before, : self.products.shape[2]] += self.products
         self.gram, self.products = gram, products
 
-        held = order[:HELD_OUT]
-        features, wanted = basis.features(points[:, held]), targets[held]
-        trials = torch.stack(
-            [leave_one_out(gram, products, ridge, features, wanted) for ridge in ridges.split(1, 1)]
+        trials = (
+            leave_one_out(gram, products, each, features, wanted) for each in ridges.split(1, 1)
         )
-        best = _errors(trials, labels[held]).argmin(0, keepdim=True)
+        weights, scores = map(torch.stack, zip(*trials, strict=True))
+        best = _errors(scores, labels[held]).argmin(0, keepdim=True)
         self.ridges = ridges.gather(1, best.T)
-        scores = trials.take_along_dim(best[..., None, None], 0)[0]
+        weights, scores = (
+            each.take_along_dim(best[..., None, None], 0)[0] for each in (weights, scores)
+        )
         for fold in parts.keys() - {-1}:
             others = _total(part for other, part in parts.items() if other != fold)
             rows = folds[held] == fold
             scores[:, rows] = features.mT[:, rows] @ ridge_weights(*others, self.ridges)
-        weights = ridge_weights(gram, products, self.ridges)
         self.coefficients = basis.coefficients(weights)
 
         apart = distances(points[:, held], self.points)
@@ -232,7 +237,7 @@ def _by_view(x: Tensor) -> Tensor:
 
 
 def _total(moments: Iterable[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
-    gram, products = (torch.stack(each).sum(0) for each in zip(*moments, strict=True))
+    gram, products = (reduce(torch.add, each) for each in zip(*moments, strict=True))
     return gram, products
 
 

@@ -13,6 +13,7 @@ from esnfault.functional.calibration import balanced_order
 from esnfault.functional.reservoirs import leaky_states, recurrent_matrix
 from esnfault.functional.views import Frames, line_blocks, spectrum_blocks, texture_blocks
 from esnfault.functional.whitening import whitening_map
+from esnfault.nn.pipeline import Pipeline
 from esnfault.nn.reservoir import MAX_UNITS
 from esnfault.nn.signals import Signals
 from esnfault.nn.stage import Stage, Training
@@ -69,48 +70,65 @@ class MultiView(Stage):
         self.register_fitted("input_weights", "input_bias", "recurrent_weights")
         self.register_fitted("mean", "projection")
 
-    @torch.no_grad()
     def fit(
         self, x: Signals, labels: Tensor | None = None, training: Training | None = None
     ) -> Self:
-        generator, device = self.generator(self.seed), self.mean.device
-        labels = torch.zeros(len(x)) if labels is None else labels
-        sample = x[balanced_order(labels, generator)[:SAMPLE]]
-        chunks = list(sample[sample.lengths.argsort(stable=True)].chunks(device))
-        self._draw_reservoir(chunks, generator)
-        described = [self._describe(chunk.padded().to(device), chunk.lengths) for chunk in chunks]
-        maps = [
-            whitening_map(
-                [torch.cat(block) for block in zip(*view, strict=True)],
-                self.components,
-                self.knee,
-                generator,
-            )
-            for view in zip(*described, strict=True)
-        ]
-        self.mean, self.projection = (torch.cat(parts) for parts in zip(*maps, strict=True))
+        self._fit_on_sample(x, labels)
         return self
+
+    def fit_transform(
+        self, x: Signals, labels: Tensor | None = None, training: Training | None = None
+    ) -> Tensor:
+        """`fit`, and the output for `x`, without describing the sample a second time."""
+        sample, views = self._fit_on_sample(x, labels)
+        known = self._project(views)
+        output = known.new_empty(len(x), *known.shape[1:])
+        output[sample] = known
+        if len(sample) < len(x):
+            rest = torch.ones(len(x), dtype=torch.bool).index_fill_(0, sample, False)
+            output[rest] = Pipeline([self]).to(known.device).logits(x[rest])
+        return output
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         self.require_fitted(self.mean)
-        views = self._describe(x, lengths)
+        return self._project(self._describe(Frames(x, lengths)))
+
+    @torch.no_grad()
+    def _fit_on_sample(
+        self, x: Signals, labels: Tensor | None
+    ) -> tuple[Tensor, list[list[Tensor]]]:
+        """Returns the sample's positions in `x`, and its description."""
+        generator, device = self.generator(self.seed), self.mean.device
+        labels = torch.zeros(len(x)) if labels is None else labels
+        sample = balanced_order(labels, generator)[:SAMPLE]
+        sample = sample[x.lengths[sample].argsort(stable=True)]
+        chunks = [
+            Frames(each.padded().to(device), each.lengths) for each in x[sample].chunks(device)
+        ]
+        self._draw_reservoir(chunks, generator)
+        described = [self._describe(frames) for frames in chunks]
+        views = [
+            [torch.cat(block) for block in zip(*view, strict=True)]
+            for view in zip(*described, strict=True)
+        ]
+        maps = [whitening_map(view, self.components, self.knee, generator) for view in views]
+        self.mean, self.projection = (torch.cat(parts) for parts in zip(*maps, strict=True))
+        return sample, views
+
+    def _project(self, views: list[list[Tensor]]) -> Tensor:
         widths = [sum(block.shape[1] for block in view) for view in views]
         centred = torch.cat([block for view in views for block in view], 1) - self.mean
         pairs = zip(centred.split(widths, 1), self.projection.split(widths), strict=True)
         return torch.stack([features @ matrix for features, matrix in pairs], 1)
 
-    def _describe(self, x: Tensor, lengths: Tensor | None) -> list[list[Tensor]]:
+    def _describe(self, frames: Frames) -> list[list[Tensor]]:
         """For each view, its (n, width) blocks."""
-        frames = Frames(x, lengths)
         makers = {"reservoir": self._reservoir_blocks, **FIXED_VIEWS}
         return [[block.flatten(1) for block in makers[view](frames)] for view in self.views]
 
-    def _draw_reservoir(self, chunks: list[Signals], generator: torch.Generator) -> None:
+    def _draw_reservoir(self, chunks: list[Frames], generator: torch.Generator) -> None:
         """Random weights, scaled so that each input has mean 0 and variance 1 on these signals."""
-        moments = []
-        for chunk in chunks:
-            frames = Frames(chunk.padded().to(self.mean.device), chunk.lengths)
-            moments.append(frames.average(torch.cat([frames.magnitudes, frames.powers], 1)))
+        moments = [torch.cat([f.average(f.magnitudes), f.average(f.powers)], 1) for f in chunks]
         mean, mean_square = torch.cat(moments).mean(0).flatten().chunk(2)
         # A steady tone or a dead sensor has no spread of its own.
         spread = (mean_square - mean.square()).maximum(0.01 * mean_square).sqrt()

@@ -54,12 +54,16 @@ class Pipeline(nn.Module):
         return self.part(done, None)._prepare(x, training)
 
     def _fit_stages(self, x: Batch, labels: Tensor, training: Training | None) -> tuple[Batch, int]:
-        """Fit each stage. Returns the input of the last one that learns, and its position."""
+        """Fit each stage. Returns the data as far as it got, and the stages it has been through."""
         done = 0
         for position, stage in enumerate(self):
             if stage.learns():
-                x, done = self.part(done, position)._prepare(x, training), position
-                stage.fit(x if isinstance(x, Signals) else x.to(self.device), labels, training)
+                x, done = self.part(done, position)._prepare(x, training).to(self.device), position
+                # A stage that computes its output in order to fit can hand it on.
+                if shortcut := getattr(stage, "fit_transform", None):
+                    x, done = shortcut(x, labels, training), position + 1
+                else:
+                    stage.fit(x, labels, training)
         return x, done
 
     def _prepare(self, x: Batch, training: Training | None) -> Batch:
@@ -113,7 +117,10 @@ class Pipeline(nn.Module):
         pieces = []
         for output, lengths in self._read(x, self):
             times = torch.arange(output.shape[-1], device=self.device)
-            pieces.append(output.transpose(0, 1)[:, times < per_item(lengths, output[:, 0])])
+            by_channel = output.transpose(0, 1)
+            is_padded = lengths.min() < len(times)
+            is_real = times < per_item(lengths, output[:, 0])
+            pieces.append(by_channel[:, is_real] if is_padded else by_channel.flatten(1))
         return Signals.join(pieces, x.lengths)
 
     def _collect(self, chunks: Iterator[Tensor], order: Tensor) -> Tensor:

@@ -34,14 +34,9 @@ def run(bench: Bench) -> Iterator[Row]:
         peak = in_new_process(_peak, bench, path)
     yield memory(f"{name}: peak above the imports", peak, 2000, "with the data")
 
-    plain = PlainDeepESN(model_settings("deep_esn", ours.settings), bench.device)
     few = task.x[:: len(task.x) // 16]
     front = build_pipeline("deep_esn").part(1, 4).to(bench.device)  # after the gain
-    # A GPU's convolutions round to TF32.
-    tolerance = 1e-2 if bench.on_gpu else 1e-3
-    require_same("features", front.logits(as_batch(few, "signals")), plain.features(few), tolerance)
-    plain.fit(few, np.arange(len(few)) % CLASSES)  # its warm-up
-    accuracies = {}
+    features, accuracies = front.logits(as_batch(few, "signals")), {}
 
     def score(estimator: Any) -> None:
         accuracies[estimator] = (fit_and_predict(estimator, task) == task.test_y).mean()
@@ -49,9 +44,15 @@ def run(bench: Bench) -> Iterator[Row]:
     (taken,) = bench.time(partial(score, ours))
     if bench.on_gpu:
         yield Row(name, taken, at_most=0.5, note="the target is for an H100")
-    (plainly,) = bench.time(partial(score, plain), repeats=1, warm=True)
-    note = f"the same features; accuracy {accuracies[ours]:.1%} and {accuracies[plain]:.1%}"
-    yield speed_up(f"{name}, against the plain model", taken, plainly, at_least=20, note=note)
+    for batched, style in ((True, "in batches"), (False, "a cycle at a time")):
+        plain = PlainDeepESN(model_settings("deep_esn", ours.settings), bench.device, batched)
+        # A GPU's convolutions round to TF32.
+        require_same("features", features, plain.features(few), 1e-2 if bench.on_gpu else 1e-3)
+        plain.fit(few, np.arange(len(few)) % CLASSES)  # its warm-up
+        (plainly,) = bench.time(partial(score, plain), repeats=1, warm=True)
+        note = f"the same features; accuracy {accuracies[ours]:.1%} and {accuracies[plain]:.1%}"
+        title = f"{name}, against the plain model {style}"
+        yield speed_up(title, taken, plainly, at_least=20, note=note)
 
 
 def _peak(bench: Bench, path: Path) -> float | None:
