@@ -15,7 +15,7 @@ from esnfault.errors import require
 from esnfault.functional.chunking import cached_table, items_per_chunk
 from esnfault.functional.segments import power, without_padding
 from esnfault.functional.sparse import sparse_product
-from esnfault.functional.welch import welch_power, widening_bands
+from esnfault.functional.welch import weighted_mean, welch_power, widening_bands
 
 FRAME = 64
 HOP = 32
@@ -109,7 +109,7 @@ class Frames:
 
     def average(self, values: Tensor) -> Tensor:
         """(n, rows, frames, width) to (n, rows, 1, width): the mean over each item's own frames."""
-        return self.weights @ values
+        return weighted_mean(values, self.weights, -2)
 
     @cached_property
     def magnitudes(self) -> Tensor:

@@ -38,10 +38,25 @@ def welch_power(x: Tensor, n_fft: int, lengths: tuple[int, ...]) -> Tensor:
     `lengths` has one entry an item, or one for all; what lies past them must be finite.
     """
     starts, weights, taper, covered = _layout(lengths, n_fft, x.device, x.dtype)
-    windows = x.unfold(-1, taper.shape[-1], 1).transpose(1, 2)
-    segments = windows[torch.arange(len(x), device=x.device)[:, None], starts].transpose(1, 2)
-    spectra = torch.fft.rfft((segments - segments @ covered).mul_(taper), n_fft)
-    return (weights @ power(spectra))[:, :, 0]
+    windows = x.unfold(-1, taper.shape[-1], 1)
+    if len(lengths) == 1:
+        segments = windows[:, :, starts[0]]
+    else:
+        items = torch.arange(len(x), device=x.device)[:, None]
+        segments = windows.transpose(1, 2)[items, starts].transpose(1, 2)
+    centred = segments.sub_(weighted_mean(segments, covered, -1))
+    spectra = torch.fft.rfft(centred.mul_(taper), n_fft)
+    return weighted_mean(power(spectra), weights, -2)[:, :, 0]
+
+
+def weighted_mean(values: Tensor, weights: Tensor, dim: int) -> Tensor:
+    """The mean along one of the last two axes, by weights for each item that leave out its padding.
+
+    Weights for one item alone stand for a batch with no padding, where a plain mean is faster.
+    """
+    if len(weights) == 1:
+        return values.mean(dim, keepdim=True)
+    return values @ weights if dim == -1 else weights @ values
 
 
 def widening_bands(bins: int, bands: int) -> Tensor:

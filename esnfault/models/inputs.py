@@ -1,5 +1,6 @@
 """Users' arrays, tensors and lists, checked and turned into what a pipeline takes."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,7 @@ def _from_cycles(x: Any) -> Signals:
 
 def _require_finite(columns: Tensor, starts: Tensor) -> None:
     # Extremes carry any NaN or infinity, and take one pass with no temporary.
-    if not torch.stack(torch.aminmax(columns)).isfinite().all():
+    if not all(map(math.isfinite, torch.aminmax(columns))):
         first = (~columns.isfinite()).any(0).nonzero()[0].cpu()
         item = int(torch.searchsorted(starts, first, right=True)) - 1
         raise EsnfaultError(f"x[{item}] holds NaN or infinity")
