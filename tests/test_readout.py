@@ -113,3 +113,10 @@ def test_extra_columns_give_what_a_refit_would(device, shape):
     )
     solver = least_squares.ExtendedRidge(x, y, new, least_squares.summarise(x, y), 0.2)
     np.testing.assert_allclose(solver.predict(extra, extra_new).cpu(), expected, atol=1e-8)
+
+
+def test_a_table_of_many_chunks_is_fitted_and_scored_whole(device):
+    x, labels, y = problem(9000, 300)
+    table = torch.tensor(x, dtype=torch.float32, device=device)
+    stage = Readout(ridge=0.5).fit(table, torch.tensor(labels))
+    np.testing.assert_allclose(stage.scores(table).cpu(), x @ plain_ridge(x, y, 0.5), atol=1e-6)

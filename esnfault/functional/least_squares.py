@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 ROWS_PER_CHUNK = 2048
-COLUMNS_PER_BLOCK = 256
+COLUMNS_PER_BLOCK = 128
 # Up to this width an SVD costs no more than the Gram matrix's eigenvectors, and is more exact.
 SVD_WIDTH = 128
 # Candidates for the ridge, as multiples of the mean eigenvalue of X'X.

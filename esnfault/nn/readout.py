@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from esnfault import checks
 from esnfault.errors import require
 from esnfault.functional.calibration import fit_sharpness
+from esnfault.functional.chunking import items_per_chunk
 from esnfault.functional.least_squares import Summary, choose_ridge, residual_variance, summarise
 from esnfault.nn.stage import Stage, Training, as_table
 
@@ -107,7 +108,9 @@ class Readout(Stage):
         """(n, features) to (n, classes) least-squares outputs, in float64."""
         self.require_fitted(self.weights)
         weights = self.weights.double()
-        return self.matching(self.design(x), weights) @ weights
+        # A float64 copy of a whole large table would take longer than the product.
+        chunks = self.design(x).split(items_per_chunk(2 * len(weights), weights.device))
+        return torch.cat([self.matching(chunk, weights) @ weights for chunk in chunks])
 
     def forward(self, x: Tensor) -> Tensor:
         return (self.scores(x) / self.temperature).to(as_table(x).dtype)
