@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -192,6 +193,21 @@ def test_robustness_holds_out_each_condition_in_turn(esnfault, data):
 def test_a_dry_run_estimates_and_writes_nothing(esnfault, data):
     printed = esnfault("compare", "experiment=paper", *data, "model=gru,esn", "--dry-run").out
     assert "Estimated time" in printed and "gru + imvo" in printed and not list(Path().iterdir())
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex")
+@pytest.mark.parametrize("packages", ["", r"\usepackage{graphicx}"])
+def test_a_wide_latex_table_compiles_and_fits_the_page(esnfault, data, packages):
+    esnfault("train", *data, "model=ss_elm", "out=runs/a")
+    path = Path("runs/a/result.json")
+    record = json.loads(path.read_text())
+    record["config"]["place"] = {"row": "[a]_50% & {b} ^~#$ " * 4}
+    path.write_text(json.dumps(record))
+    esnfault("table", "runs")
+    body = r"\begin{document}\input{runs/table.tex}\end{document}"
+    Path("paper.tex").write_text(r"\documentclass{article}" + packages + body)
+    log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper.tex"], text=True)
+    assert ("Overfull" in log) == (not packages)
 
 
 def test_marks_and_users_text_in_every_format(esnfault, data):

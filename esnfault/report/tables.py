@@ -56,21 +56,24 @@ def as_latex(tables: list[Table]) -> str:
         # Long headings wrap, so that the table fits a page.
         header = " & ".join(
             r"\shortstack{"
-            + r"\\".join(map(escaped, textwrap.wrap(cell, 12, break_long_words=False)))
+            + r"\\".join(map(escaped, textwrap.wrap(cell, 9, break_long_words=False)))
             + "}"
             for cell in grid.header
         )
         lines = [
             r"\begin{table}",
             r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{escaped(grid.title)}. {escaped(grid.caption)}}}",
+            rf"\caption{{{escaped(grid.title)}. {escaped(grid.caption)}}}\smallskip",
+            # With graphicx loaded, a table that is wider than the text shrinks to it.
+            r"\providecommand{\resizebox}[3]{#3}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (len(grid.header) - 1)}}}",
-            r"\hline",
+            r"\hline\noalign{\smallskip}",
             header + r" \\",
             r"\hline",
             *map(line, grid.rows),
             r"\hline",
-            r"\end{tabular}",
+            r"\end{tabular}}",
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"
