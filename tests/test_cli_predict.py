@@ -144,3 +144,18 @@ def test_predict_and_help_import_only_what_they_need(model, tmp_path):
     predicting = imported_by("predict", model, write_wav(tmp_path / "a.wav", "knock"))
     assert "torch" in predicting and not predicting & heavy
     assert not imported_by("--help") & {"torch", "numpy", *heavy}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "expected"),
+    [
+        (["normal"] * 20 + ["knock", "rattle"] * 4, {"knock", "rattle"}),
+        ((["normal"] * 4 + ["knock"] * 2) * 4, {"knock"}),
+        ((["normal"] * 20 + ["knock"]) * 3, {"normal"}),
+    ],
+    ids=["two faults in turn", "a fault that keeps coming back", "rare blips"],
+)
+def test_faults_in_short_spells(esnfault, model, seconds, expected):
+    rng = np.random.default_rng(0)
+    soundfile.write("x.wav", np.concatenate([ringing(each, 8192, rng) for each in seconds]), RATE)
+    assert verdicts(esnfault, model, "x.wav")[0]["verdict"] in expected

@@ -8,6 +8,7 @@ import soundfile
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import signal
 from scipy.io import savemat
 
 from esnfault import EsnfaultError, FaultClassifier
@@ -291,3 +292,46 @@ def test_the_healthy_class_is_found_in_any_case_or_named():
     assert healthy_class(["-1", "1"], 1.0) == "1"
     with pytest.raises(EsnfaultError, match="not one of the classes"):
         healthy_class(["a", "b"], "c")
+
+
+def test_short_clips_of_a_long_recording_are_copies():
+    rng = np.random.default_rng(0)
+    long, other = (ringing("knock", 10**6, rng)[None] for _ in range(2))
+    clips = [long[:, start : start + 8000] for start in rng.integers(0, 990_000, 30)]
+    assert originals([fingerprint(each) for each in (long, other, *clips)]) == [0, 1, *[0] * 30]
+
+
+def test_a_resampled_copy_stays_with_its_original(tmp_path):
+    for path in sorted(write_classes(tmp_path, files=2).glob("*/*.wav")):
+        faster = signal.resample_poly(soundfile.read(path)[0], 3, 2)
+        soundfile.write(path.with_stem(f"{path.stem}_fast"), faster, RATE * 3 // 2, subtype="FLOAT")
+    origins = load(tmp_path).origins
+    assert len(set(origins.piece)) == 12 and len(set(origins.group)) == 6
+    assert not origins.overlaps.any()
+
+
+@pytest.mark.parametrize("split", ["auto", "recording", "time"])
+def test_overlapping_pieces_are_never_split_by_time(tmp_path, split):
+    for seed, label in enumerate(("normal", "knock")):
+        whole = ringing(label, 40_000, np.random.default_rng(seed))
+        (tmp_path / label).mkdir()
+        for start in range(0, 24_001, 8000):
+            soundfile.write(tmp_path / label / f"{start}.wav", whole[start:][:16_000], RATE)
+    with pytest.raises(EsnfaultError, match="the files of knock, normal overlap"):
+        FaultDataModule(DataSettings("files", str(tmp_path)), SplitSettings(split)).setup()
+
+
+@pytest.mark.parametrize("rate", [8820, 16000, 48000])
+def test_resampling_leaves_no_empty_band_below_the_nyquist_frequency(rate):
+    x = np.random.default_rng(0).standard_normal(10 * RATE)
+    faster = signal.resample(x, 10 * rate).astype(np.float32)[None]
+    back = np.hstack(list(resampled([faster], rate_ratio(rate, RATE))))[0]
+    change = 10 * np.log10(signal.welch(back)[1] / signal.welch(x)[1])
+    assert abs(change[:-3]).max() < 0.1 and change.min() > -5
+
+
+def test_a_model_at_another_rate_than_its_files_is_band_limited(tmp_path):
+    write_classes(tmp_path)
+    rates = (None, RATE, RATE // 2, 2 * RATE)
+    limited = [load(tmp_path, sample_rate=rate).preprocessing.band_limited for rate in rates]
+    assert limited == [False, False, True, True]

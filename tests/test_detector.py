@@ -140,3 +140,10 @@ def test_a_silent_update_changes_nothing():
     before = model(noise(5, seed=1))
     model.partial_fit(Signals.stack(0 * noise(3)))
     assert torch.equal(model(noise(5, seed=1)), before)
+
+
+def test_signals_given_twice_leave_the_threshold_alone():
+    x = noise(100)
+    once, twice = fitted(x), fitted(x).partial_fit(Signals.stack(x))
+    assert twice.threshold == once.threshold
+    assert alarms(fitted(torch.cat([x, x])), noise(300, seed=1)) < 0.15

@@ -33,6 +33,7 @@ class Origins:
     rpm: np.ndarray  # NaN where unknown
     load: np.ndarray  # text, empty where unknown
     side: np.ndarray  # train, val or test where the data declares it, else empty
+    overlaps: np.ndarray  # its file shares some samples with another, and is no whole copy of it
 
     @classmethod
     def of_items(cls, labels: np.ndarray, groups: Any = None, conditions: Any = None) -> Self:
@@ -43,7 +44,8 @@ class Origins:
         blank = np.full(count, "")
         group = np.arange(count) if groups is None else numbered(np.asarray(groups).astype(str))
         condition = blank if conditions is None else np.asarray(conditions).astype(str)
-        return cls(labels, group, group, group, condition, np.full(count, np.nan), blank, blank)
+        rpm, overlaps = np.full(count, np.nan), np.zeros(count, bool)
+        return cls(labels, group, group, group, condition, rpm, blank, blank, overlaps)
 
     def __len__(self) -> int:
         return len(self.label)

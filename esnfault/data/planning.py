@@ -93,7 +93,7 @@ def _with_rate(plan: Preprocessing, corpus: Corpus, wanted: float | None) -> Pre
         plan,
         sample_rate=rate,
         lowest_rate=lowest if lowest < rate else None,
-        band_limited=following > lowest,
+        band_limited=following > lowest or abs(rate / lowest - 1) > RATE_TOLERANCE,
     )
 
 

@@ -10,10 +10,12 @@ import torch
 
 from esnfault.errors import EsnfaultError
 
-# Zero crossings of the sinc on each side, and a Kaiser window with over 140 dB of rejection.
-FILTER_WIDTH = 64
-KAISER_BETA = 14.77
-# A resampled file is altered only above this share of the Nyquist frequency.
+# Zero crossings of the sinc on each side.
+FILTER_WIDTH = 128
+# Kaiser windows. Resampling rejects 80 dB, which keeps its edge within 2% of the Nyquist frequency.
+# The band limit rejects 140 dB, so that nothing above it shows in a log spectrum.
+RESAMPLING_BETA, BAND_LIMIT_BETA = 8.0, 14.77
+# Resamplers and recorders differ only above this share of the Nyquist frequency.
 CLEAN_BAND = 0.8
 # torchaudio's kernel grows with the product of the ratio's terms; this is exact to a part in 1e6.
 LARGEST_TERM = 1000
@@ -36,8 +38,9 @@ def resampled(blocks: Iterable[np.ndarray], ratio: Fraction) -> Iterator[np.ndar
         ratio.numerator,
         resampling_method="sinc_interp_kaiser",
         lowpass_filter_width=FILTER_WIDTH,
-        rolloff=0.94,
-        beta=KAISER_BETA,
+        # An earlier cut-off would empty a band that a model trained at this rate has seen filled.
+        rolloff=1.0,
+        beta=RESAMPLING_BETA,
     )
     return _filtered(blocks, transform, ratio, math.ceil(1.1 * FILTER_WIDTH / min(float(ratio), 1)))
 
@@ -48,8 +51,8 @@ def band_limited(blocks: Iterable[np.ndarray], band: float) -> Iterator[np.ndarr
     Left in, they would tell a model the rate. `band` is the lowest rate over the blocks' own.
     """
     fftconvolve = _torchaudio().functional.fftconvolve
-    offsets = torch.arange(-2 * FILTER_WIDTH, 2 * FILTER_WIDTH + 1)
-    window = torch.kaiser_window(len(offsets), periodic=False, beta=KAISER_BETA)
+    offsets = torch.arange(-FILTER_WIDTH, FILTER_WIDTH + 1)
+    window = torch.kaiser_window(len(offsets), periodic=False, beta=BAND_LIMIT_BETA)
     cutoff = CLEAN_BAND * band
     taps = (cutoff * torch.sinc(cutoff * offsets) * window)[None]
     return _filtered(blocks, lambda x: fftconvolve(x, taps, "same"), Fraction(1), len(offsets))

@@ -9,7 +9,7 @@ import torch
 
 from esnfault import limits
 from esnfault.data.catalog import Entry, cwru_entries, find_entries, read_ucr
-from esnfault.data.copies import fingerprint, originals
+from esnfault.data.copies import fingerprint, originals, overlapping
 from esnfault.data.corpus import read_entries
 from esnfault.data.dataset import (
     SAME_SPEED,
@@ -112,7 +112,13 @@ def _from_corpus(
 
     entries = [entry for entry, _ in corpus]
     classes, labels = np.unique([entry.label for entry in entries], return_inverse=True)
-    copies = originals([fingerprint(recording.samples) for _, recording in corpus])
+    cut = [each.samples.numpy() for each in windows]
+    rates = [recording.sample_rate for _, recording in corpus]
+    copies = originals(
+        [fingerprint(recording.samples) for _, recording in corpus],
+        [fingerprint(each) for each in cut if len(set(rates)) > 1],
+        rates,
+    )
     counts = [len(each.lengths) for each in windows]
     if preprocessing.cycles_from and not preprocessing.cycle_lengths:
         spans = np.concatenate([np.diff(each.marks)[~each.is_lost] for each in windows])
@@ -123,13 +129,13 @@ def _from_corpus(
     by_recording = Origins(
         label=labels,
         piece=np.arange(len(entries)),
-        # A part of a recording stays in its group, but only a whole copy can be cut at one time.
         recording=numbered(np.array(copies) * (max(counts) + 1) + counts),
         group=_groups(entries, copies),
         condition=_conditions(entries),
         rpm=speeds,
         load=np.array([entry.load or "" for entry in entries]),
         side=np.array([entry.split or "" for entry in entries]),
+        overlaps=overlapping(cut, copies),
     )
     _check_sides(entries, by_recording.group)
     _check_labels(entries, windows, copies)

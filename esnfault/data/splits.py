@@ -69,6 +69,12 @@ def make_split(
         test = _named_condition(origins, settings)
     else:
         test = _hold_out(origins, method, settings.test_share, settings.seed)
+        if origins.overlaps.any() and (method == "time" or not test.mask.any()):
+            names = some(classes[label] for label in np.unique(origins.label[origins.overlaps]))
+            raise EsnfaultError(
+                f"the files of {names} overlap, so the end of one is training data in another: "
+                "join each recording's pieces into one file. `esnfault inspect` names them"
+            )
         require(
             test.mask.any(),
             "too few recordings or windows to hold any out for testing. Recordings that share a "
@@ -106,9 +112,10 @@ def _hold_out(origins: Origins, method: str, share: float, seed: int) -> HeldOut
         return HeldOut(_ends(origins, share), method)
     if method == "random":
         return HeldOut(_random_share(origins.label, share, seed), method)
-    lone = [
-        label for label, count in _count_by(origins.label, origins.recording).items() if count == 1
-    ]
+    # Overlapping pieces have no one end to hold out.
+    in_pieces = set(origins.label[origins.overlaps].tolist())
+    counts = _count_by(origins.label, origins.recording)
+    lone = [label for label, count in counts.items() if count == 1 and label not in in_pieces]
     is_lone = np.isin(origins.label, lone)
     mask = _ends(origins, share) & is_lone
     if is_lone.all():

@@ -23,6 +23,8 @@ STEP_WINDOWS = 5
 # Anything but health that holds this many steps, with this share of their votes, is not outvoted.
 LASTING_STEPS = 3
 LASTING_SHARE = 0.8
+# Nor are shorter spells that add up to as many steps, and to this share of the recording.
+RECURRING_SHARE = 0.1
 
 
 def judge(model: Model, windows: Assessment) -> dict[str, Any]:
@@ -69,12 +71,7 @@ def diagnose(
     stretches = _stretches(model, windows, marks)
     verdict = judge(model, windows)
     if not verdict["reason"] and verdict["verdict"] == model.healthy_class:
-        lasting = [each for each in stretches if _is_lasting(model, windows, marks, each)]
-        if lasting:
-            # A named fault says more than an unknown stretch, however long.
-            longest_first = sorted(lasting, key=len, reverse=True)
-            verdicts = (judge(model, _part(windows, each)) for each in longest_first)
-            verdict = min(verdicts, key=lambda each: bool(each["reason"]))
+        verdict = _lasting_trouble(model, windows, stretches, _step(model, marks)) or verdict
     rate = plan.sample_rate or 1
     return {
         "file": os.fspath(path),
@@ -113,12 +110,27 @@ def _stretches(model: Model, windows: Assessment, marks: np.ndarray) -> list[ran
     return [range(run[0].start, run[-1].stop) for run in (list(run) for _, run in runs)]
 
 
-def _is_lasting(model: Model, windows: Assessment, marks: np.ndarray, stretch: range) -> bool:
-    part = _part(windows, stretch)
-    verdict = judge(model, part)["verdict"]
-    is_long = len(stretch) >= LASTING_STEPS * _step(model, marks)
-    is_clear = _votes(model, part)[str(verdict)] >= LASTING_SHARE * len(stretch)
-    return verdict != model.healthy_class and is_long and is_clear
+def _lasting_trouble(
+    model: Model, windows: Assessment, stretches: list[range], step: int
+) -> dict[str, Any] | None:
+    """The verdict on a fault, or else an unknown stretch, that lasts or keeps coming back."""
+    is_unknown = windows.reasons > 0
+    is_ill = torch.tensor([name != model.healthy_class for name in model.classes])
+    # Faults count together, so that two of them taking turns do not hide each other.
+    for is_trouble in (is_ill[windows.logits.argmax(1)] & ~is_unknown, is_unknown):
+        spells: list[range] = []
+        for stretch in stretches:
+            if is_trouble[stretch.start : stretch.stop].double().mean() >= LASTING_SHARE:
+                goes_on = spells and spells[-1].stop == stretch.start
+                spells.append(range((spells.pop() if goes_on else stretch).start, stretch.stop))
+        spells.sort(key=len, reverse=True)
+        least = LASTING_STEPS * step
+        if spells and len(spells[0]) >= least:
+            return judge(model, _part(windows, spells[0]))
+        if sum(map(len, spells)) >= max(least, RECURRING_SHARE * len(is_trouble)):
+            chosen = torch.tensor([position for spell in spells for position in spell])
+            return judge(model, Assessment(*(values[chosen] for values in windows)))
+    return None
 
 
 def _votes(model: Model, windows: Assessment) -> dict[str, int]:
