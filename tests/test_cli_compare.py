@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from esnfault.models.recipes import CONF, RECIPES
-from tests.helpers import write_manifest
+from tests.helpers import write_classes, write_manifest
 
 pytest.importorskip("hydra")
 
@@ -229,3 +229,9 @@ def test_marks_and_users_text_in_every_format(esnfault, data):
     assert "result.json: damaged" in esnfault("table", "runs", status=1).err
     shutil.rmtree("runs/a")
     assert "holds no runs" in esnfault("table", "runs", status=1).err
+
+
+def test_a_detector_is_not_passed_off_as_the_model_that_was_asked_for(esnfault):
+    write_classes(Path("healthy"), ["normal"])
+    esnfault("train", "data=files", "data.path=healthy", "model=elm", "out=runs/a")
+    assert "the detector, as only healthy" in esnfault("table", "runs").out

@@ -59,6 +59,7 @@ FORMS = {
     "empty first column": joined([["", *row] for row in [HEADER, *ROWS]]),
     "padded": joined([HEADER, *ROWS], " , "),
     "footer": joined([HEADER, *ROWS, ["End of data"]]),
+    "totals with no label": joined([HEADER, *ROWS, [], ["", "0.1", "0.2"], ["", "3", "4"]]),
     "totals": joined([HEADER, *ROWS, ["Mean", "0.1", "0.2"]]),
     "repeated header": joined([HEADER, *ROWS[:600], HEADER, *ROWS[600:]]),
     "index": joined([["", *HEADER], *([str(i), *row] for i, row in enumerate(ROWS))]),
@@ -192,3 +193,15 @@ def test_fuzzed_text_is_read_or_refused_for_a_known_cause(tmp_path_factory, piec
     except EsnfaultError as error:
         assert str(error).startswith(str(path))
         assert error.__cause__ is None  # a cause would be a crash in our own parsing
+
+
+def test_a_sample_without_its_time_is_refused(saved):
+    with pytest.raises(EsnfaultError, match="line 602: the time is missing"):
+        read(saved(joined([HEADER, *ROWS[:600], ["", "0.1", "0.2"], *ROWS[600:]])))
+
+
+@pytest.mark.parametrize("negative", ["({})", "{}-"])
+def test_a_sensor_with_an_accountants_negatives_is_not_dropped(saved, negative):
+    rows = [[t, a, negative.format(b.lstrip("-"))] for t, a, b in ROWS]
+    with pytest.raises(EsnfaultError, match="a minus in front"):
+        read(saved(joined([HEADER, *rows])))

@@ -51,6 +51,9 @@ class Row:
             "failed": len(self.failures) - self.failures.count(UNFINISHED),
             "unfinished": self.failures.count(UNFINISHED),
             "resumed, so its fit time is too low": sum(run["resumed"] for run in self.runs),
+            "the detector, as only healthy data was trained on": sum(
+                run.get("is_detector", 0) for run in self.runs
+            ),
             "predicts one class": sum(map(predicts_one_class, self.runs)),
             "still improving": sum(run["training"].get("still_improving", 0) for run in self.runs),
         }

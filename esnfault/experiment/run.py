@@ -142,6 +142,7 @@ def _scores(model: Model, test: Dataset) -> dict[str, Any]:
         scores["auroc"] = float(roc_auc_score(labels, logits[:, 1] - logits[:, 0]))
     return scores | {
         "healthy": model.healthy_class,
+        "is_detector": model.is_detector,
         "by_condition": metrics.accuracy_by(
             conditions_in(test.origins), test.origins.condition, correct
         ),

@@ -65,6 +65,10 @@ def _is_pulse_train(values: np.ndarray) -> bool:
     return bool(is_regular.size and is_regular.mean() >= 0.75)
 
 
+def names_a_time(name: str) -> bool:
+    return bool(_TIME.fullmatch(letters(name)))
+
+
 def _role_by_name(column: Column, head: np.ndarray, measures: str | None) -> Role | None:
     key = letters(column.name)
     # "t" and "ts" are also temperatures and time series, so they have to behave like a time.

@@ -1,5 +1,6 @@
 """Finding the numbers, names and units in the rows of a text file or a sheet."""
 
+import itertools
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -21,6 +22,7 @@ from esnfault.data.readers.cells import (
 from esnfault.data.readers.columns import Column, NoSignalError
 from esnfault.data.readers.header import fact_in, find_header
 from esnfault.data.readers.names import letters, split_unit, stated_rate, stated_rpm
+from esnfault.data.readers.roles import names_a_time
 from esnfault.errors import EsnfaultError, require
 from esnfault.limits import MAX_COLUMNS
 
@@ -48,7 +50,7 @@ class Table:
     titles: list[tuple[str, str | None]]
     rate: float | None
     rpm: float | None
-    footer: tuple[int, str] | None = None  # a line of text, which no more numbers may follow
+    footer: str | None = None  # the fault in a closing line, should more numbers follow it
 
     def columns(self, matrix: np.ndarray, parent: str = "") -> list[Column]:
         return [
@@ -58,13 +60,17 @@ class Table:
 
     def check_no_footer(self) -> None:
         if self.footer:
-            raise EsnfaultError(f"line {self.footer[0]}: {self.footer[1][:40]!r} is not a number")
+            raise EsnfaultError(self.footer)
 
     def parse(self, rows: Iterable[Row], first_line: int) -> np.ndarray:
         """The numbers in these rows as (rows, places), cell by cell."""
-        parsed = []
+        parsed, is_timed = [], names_a_time(self.titles[0][0])
         for line, row in enumerate(rows, first_line):
             if is_blank(row) or _is_comment(row) or row == self.header:
+                continue
+            if is_timed and not any(cell.strip() for cell in row[: self.places[0] + 1]):
+                # Totals with no label. Numbers after them would be samples with a time missing.
+                self.footer = self.footer or f"line {line}: the time is missing"
                 continue
             values = [
                 seconds(cell_at(row, place))
@@ -76,7 +82,7 @@ class Table:
                 text = cell_at(row, self.places[values.index(None)])
                 is_words = not any(map(is_number, row)) and not _FORMULA_ERROR.fullmatch(text)
                 is_remark = is_words or letters(row[0]) in _SUMMARIES
-                self.footer = self.footer or (line, text)
+                self.footer = self.footer or f"line {line}: {text[:40]!r} is not a number"
                 if is_remark:
                     continue
             self.check_no_footer()
@@ -123,6 +129,16 @@ def _is_damaged(row: Row, above: Sequence[Row], places: list[int]) -> bool:
         return is_under_header or any(re.search(r"\d[.,]\d", cell) for cell in row)
     is_spoilt = _FORMULA_ERROR.fullmatch(first) or re.search(r"\d[.,]\d", first)
     return bool(is_spoilt and others) and all(map(is_number, others))
+
+
+def _check_signs_lead(rows: list[Row], others: Iterable[int]) -> None:
+    """A column of "(0.5)" or "0.5-" is a sensor in an accountant's format, not text."""
+    for index, row in itertools.product(others, rows):
+        cell = cell_at(row, index)
+        require(
+            not re.fullmatch(r"\(\d*[.,]\d+\)|\d*[.,]\d+-", cell),
+            f"{cell!r} is not a number; write a negative one with a minus in front",
+        )
 
 
 def _check_units_are_apart(rows: list[Row], others: Iterable[int]) -> None:
@@ -173,6 +189,7 @@ def find_table(rows: Sequence[Row]) -> Table:
     clocks = [index for index in every if _mostly(judged, index, _is_clock)]
     places = [index for index in every if index in clocks or _mostly(judged, index, _is_value)]
     _check_units_are_apart(judged, set(every) - set(places))
+    _check_signs_lead(judged, set(every) - set(places))
     if places == clocks:
         raise NoSignalError("holds no signal: there is no table of numbers in it")
     start = _first_data_row(rows, places, clocks)
