@@ -6,6 +6,10 @@ import numpy as np
 import soundfile
 from scipy import signal
 
+from esnfault.models.recipes import RECIPES
+
+NETWORKS = ["cnn", "cnn_bn", "dbn", "gru", "lstm", "wdcnn"]
+CLOSED_FORM = sorted(set(RECIPES) - set(NETWORKS))
 RATE = 8000
 RINGING = {"normal": 600, "knock": 1400, "rattle": 2300, "whine": 3100}
 # Settings that keep each model's tests quick.

@@ -7,9 +7,8 @@ import pytest
 import torch
 
 import esnfault
+from tests.helpers import CLOSED_FORM
 from tests.stand_in_gpu import GPU, StandInGpu
-
-MODELS = ["multiview_esn", "deep_esn", "esn", "spectrum_ridge", "ss_elm", "elm"]
 
 # Tables cached for the stand-in would be handed to the real device.
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="the CUDA tests cover this")
@@ -46,7 +45,7 @@ def test_the_stand_in_refuses_what_a_gpu_would(gpu, mistake):
         mistake(torch.ones(3).to(GPU))
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", CLOSED_FORM)
 def test_a_models_whole_life(gpu, name, tmp_path):
     x, y = cycles(24)
     search = "none" if name == "ss_elm" else "imvo"
@@ -65,7 +64,7 @@ def test_the_detector(gpu):
     assert set(fitted.predict(cycles(4, ["whine"])[0])) == {"abnormal"}
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", CLOSED_FORM)
 def test_no_wait_for_each_cycle(gpu, name):
     waits = []
     for count in (40, 240):

@@ -8,16 +8,14 @@ import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 import esnfault
 from esnfault import EsnfaultError, FaultClassifier
 from esnfault.models.inputs import as_batch
 from esnfault.models.recipes import CONF, RECIPES, build_pipeline
-from tests.helpers import RATE, SMALL, examples
+from tests.helpers import CLOSED_FORM, NETWORKS, RATE, SMALL, examples
+from tests.stand_in_gpu import tensors_in
 
-NETWORKS = ["cnn", "cnn_bn", "dbn", "gru", "lstm", "wdcnn"]
-CLOSED_FORM = sorted(set(RECIPES) - set(NETWORKS))
 X, Y = examples()
 NEW_X, NEW_Y = examples(8, seed=1)
 
@@ -102,7 +100,7 @@ class OnAnotherDevice(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         self.calls += 1
-        tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        tensors = tensors_in((args, kwargs))
         if operation.overloadpacket not in (torch.ops.aten.index, torch.ops.aten.copy_):
             assert len({each.device for each in tensors if each.ndim}) <= 1, operation
         # A check for NaN, made once a batch, has no values to read here.

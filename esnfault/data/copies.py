@@ -64,12 +64,12 @@ def overlapping(signals: Sequence[np.ndarray], firsts: Sequence[int]) -> np.ndar
     families = [
         first
         for number, (own, first) in enumerate(zip(signals, firsts, strict=True))
-        if number != first and not _in_step(own[0], signals[first][0])
+        if number != first and not _is_whole_copy(own[0], signals[first][0])
     ]
     return np.isin(firsts, families)
 
 
-def _in_step(first: np.ndarray, second: np.ndarray) -> bool:
+def _is_whole_copy(first: np.ndarray, second: np.ndarray) -> bool:
     return len(first) == len(second) and np.corrcoef(first, second)[0, 1] > LEAST_CORRELATION
 
 
@@ -88,9 +88,8 @@ def _links(fingerprints: Sequence[np.ndarray], rates: np.ndarray) -> np.ndarray:
         (one,) = np.nonzero(near < len(snippets))
         one = one[owners[one] != owners[near[one]]]
         is_resampled = rates[owners[one]] != rates[owners[near[one]]]
-        tolerance = np.minimum(
-            LEAST_TOLERANCE + rounding[one] + rounding[near[one]] + is_resampled, MOST_TOLERANCE
-        )
+        rounded = LEAST_TOLERANCE + rounding[one] + rounding[near[one]]
+        tolerance = np.where(is_resampled, MOST_TOLERANCE, np.minimum(rounded, MOST_TOLERANCE))
         one = one[np.linalg.norm(snippets[one] - snippets[near[one]], axis=1) <= tolerance]
         one = one[_phase_agreement(snippets[one], snippets[near[one]]) >= LEAST_PHASE_AGREEMENT]
         links = np.hstack([links, [owners[one], owners[near[one]]]])

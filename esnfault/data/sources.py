@@ -116,7 +116,7 @@ def _from_corpus(
     rates = [recording.sample_rate for _, recording in corpus]
     copies = originals(
         [fingerprint(recording.samples) for _, recording in corpus],
-        [fingerprint(each) for each in cut if len(set(rates)) > 1],
+        [fingerprint(each) for each in cut] if len(set(rates)) > 1 else [],
         rates,
     )
     counts = [len(each.lengths) for each in windows]

@@ -114,7 +114,7 @@ def _lasting_trouble(
     model: Model, windows: Assessment, stretches: list[range], step: int
 ) -> dict[str, Any] | None:
     """The verdict on a fault, or else an unknown stretch, that lasts or keeps coming back."""
-    is_unknown = windows.reasons > 0
+    least, is_unknown = LASTING_STEPS * step, windows.reasons > 0
     is_ill = torch.tensor([name != model.healthy_class for name in model.classes])
     # Faults count together, so that two of them taking turns do not hide each other.
     for is_trouble in (is_ill[windows.logits.argmax(1)] & ~is_unknown, is_unknown):
@@ -124,7 +124,6 @@ def _lasting_trouble(
                 goes_on = spells and spells[-1].stop == stretch.start
                 spells.append(range((spells.pop() if goes_on else stretch).start, stretch.stop))
         spells.sort(key=len, reverse=True)
-        least = LASTING_STEPS * step
         if spells and len(spells[0]) >= least:
             return judge(model, _part(windows, spells[0]))
         if sum(map(len, spells)) >= max(least, RECURRING_SHARE * len(is_trouble)):

@@ -116,13 +116,15 @@ class Detector(Stage):
         return distance.clamp_min(LEAST_DISTANCE_DB).log()
 
     def _calibrate(self, spectra: Tensor, folds: Tensor, positions: Tensor, count: int) -> Self:
+        distances = rms_distances(spectra, spectra)
         # A signal given twice would vouch for itself from another fold, and lower the threshold.
-        is_first = ~(rms_distances(spectra, spectra) < LEAST_DISTANCE_DB).tril(-1).any(1)
+        is_first = ~(distances < LEAST_DISTANCE_DB).tril(-1).any(1)
         if is_first.sum() >= FEWEST_EXAMPLES and len(folds[is_first].unique()) > 1:
             spectra, folds, positions = spectra[is_first], folds[is_first], positions[is_first]
+            distances = distances[is_first][:, is_first]
         self.spectra, self.folds, self.positions = spectra, folds, positions
         self.count = positions.new_tensor(count)
-        distances = across_folds(rms_distances(spectra, spectra), folds, folds)
+        distances = across_folds(distances, folds, folds)
         measures = self._measure(spectra, distances).sort(descending=True).values
         top = max(len(measures) // 4, 2)
         self.tail = (measures[:top].mean() - measures[top]).clamp_min(LEAST_TAIL)

@@ -72,7 +72,7 @@ def names_a_time(name: str) -> bool:
 def _role_by_name(column: Column, head: np.ndarray, measures: str | None) -> Role | None:
     key = letters(column.name)
     # "t" and "ts" are also temperatures and time series, so they have to behave like a time.
-    if _TIME.fullmatch(key) and (len(key) > 3 or _rises(head) or head.size < 4):
+    if names_a_time(column.name) and (len(key) > 3 or _rises(head) or head.size < 4):
         return Role.TIME
     if (_FREQUENCY.fullmatch(key) or measures == "frequency") and _rises(head):
         return Role.FREQUENCY

@@ -188,8 +188,9 @@ def find_table(rows: Sequence[Row]) -> Table:
     every = range(max(map(width_of, judged), default=0))
     clocks = [index for index in every if _mostly(judged, index, _is_clock)]
     places = [index for index in every if index in clocks or _mostly(judged, index, _is_value)]
-    _check_units_are_apart(judged, set(every) - set(places))
-    _check_signs_lead(judged, set(every) - set(places))
+    text_columns = set(every) - set(places)
+    _check_units_are_apart(judged, text_columns)
+    _check_signs_lead(judged, text_columns)
     if places == clocks:
         raise NoSignalError("holds no signal: there is no table of numbers in it")
     start = _first_data_row(rows, places, clocks)
