@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# The first Python that is new enough, and the pinned one where there is a choice.
+CANDIDATES := python$(shell cat .python-version) python3 python3.15 python
+IS_SUITABLE := -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null
+PYTHON ?= $(shell for each in $(CANDIDATES); do $$each $(IS_SUITABLE) && echo $$each && break; done)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -8,7 +11,7 @@ demo: setup
 	$(BIN)/esnfault train data=simulated
 
 test: setup
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .
@@ -18,8 +21,9 @@ lint: setup
 
 setup: $(VENV)/.installed
 
+# An environment that an older Python made is replaced.
 $(VENV)/.installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 14) else "esnfault needs Python 3.11 to 3.13: try make PYTHON=python3.13")'
-	$(PYTHON) -m venv $(VENV)
+	@$(or $(PYTHON),false) $(IS_SUITABLE) || { echo "esnfault needs Python 3.14 or later: install it from https://www.python.org/downloads/, or name it with make PYTHON=PATH" >&2; exit 1; }
+	$(BIN)/python $(IS_SUITABLE) || $(PYTHON) -m venv $(if $(wildcard $(VENV)/pyvenv.cfg),--clear) $(VENV)
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@

@@ -33,10 +33,10 @@ class Table:
     labels: Tensor
 
     @classmethod
-    def from_sklearn(cls, loader: Callable) -> "Table":
+    def from_sklearn(cls, loader: Callable) -> Table:
         return cls(*map(torch.from_numpy, loader(return_X_y=True)))
 
-    def __getitem__(self, rows: np.ndarray) -> "Table":
+    def __getitem__(self, rows: np.ndarray) -> Table:
         return Table(self.x[rows], self.labels[rows])
 
     def accuracy(self, pipeline: Pipeline) -> float:

@@ -27,7 +27,7 @@ def aligned(rows: Sequence[Sequence[object]]) -> str:
     """Rows as columns of plain text."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells)
 
 
 def duration(seconds: float) -> str:

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -96,7 +97,7 @@ def test_each_launcher_gives_the_same_table(esnfault, data, launcher, plugin):
     esnfault("compare", *common, "out=local")
     esnfault("compare", *common, f"launcher={launcher}", "out=parallel")
     assert scores("parallel") == scores("local")
-    cores = jobs.available_cores()
+    cores = os.process_cpu_count()
     threads = {
         json.loads(path.read_text())["threads"] for path in Path("parallel").rglob("result.json")
     }

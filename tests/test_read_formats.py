@@ -217,11 +217,12 @@ def test_a_small_file_that_unpacks_beyond_the_limit(tmp_path):
         read(tmp_path / "a.h5")
 
 
-def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+def test_a_missing_h5py_is_explained(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "h5py", None)
     monkeypatch.delitem(sys.modules, "esnfault.data.readers.hdf5", raising=False)
     (tmp_path / "a.h5").write_text("x")
-    with pytest.raises(EsnfaultError, match=r"h5py.*esnfault\[formats\]"):
+    cause = r"esnfault\[formats\]" if sys.version_info < (3, 15) else "no build for Python 3.15"
+    with pytest.raises(EsnfaultError, match=f"h5py.*{cause}"):
         read(tmp_path / "a.h5")
 
 

@@ -1,13 +1,10 @@
 """What every part is given: the device, the sizes, and the way to time a call."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 
 from benchmarks.timing import Call, Timing, take_turns
-
-T = TypeVar("T")
 
 REPEATS = 3
 # Short calls are repeated until they have taken this long.
@@ -24,7 +21,7 @@ class Bench:
     def on_gpu(self) -> bool:
         return self.device.type == "cuda"
 
-    def size(self, full: T, quick: T) -> T:
+    def size[T](self, full: T, quick: T) -> T:
         return quick if self.quick else full
 
     def time(self, *calls: Call, repeats: int = REPEATS, warm: bool = False) -> list[Timing]:

@@ -8,11 +8,9 @@ import re
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-
-T = TypeVar("T")
 
 STATUS = Path("/proc/self/status")
 RESET = Path("/proc/self/clear_refs")
@@ -24,7 +22,7 @@ def resident_peak() -> float | None:
     return int(found[1]) * 1024 / 1e6 if found else None
 
 
-def with_peak(call: Callable[[], T], device: torch.device) -> tuple[T, float | None]:
+def with_peak[T](call: Callable[[], T], device: torch.device) -> tuple[T, float | None]:
     """What `call` returns, and the most memory that it held above what was held before it."""
     gc.collect()
     if device.type == "cuda":
@@ -41,7 +39,7 @@ def with_peak(call: Callable[[], T], device: torch.device) -> tuple[T, float | N
     return result, None if before is None or after is None else max(after - before, 0)
 
 
-def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
+def in_new_process[T](function: Callable[..., T], *arguments: Any) -> T:
     """Call a module-level function where no earlier work has left caches or buffers."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()

@@ -28,7 +28,7 @@ class Request(NamedTuple):
     experiment: str
 
     @classmethod
-    def of(cls, overrides: Sequence[str]) -> "Request":
+    def of(cls, overrides: Sequence[str]) -> Request:
         last = {key_of(each): each.partition("=")[2] for each in overrides}
         experiment = last.get("experiment", DEFAULT_EXPERIMENT)
         launcher = [each for each in overrides if re.match(r"hydra|launcher$", key_of(each))]

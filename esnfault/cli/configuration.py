@@ -1,5 +1,6 @@
 """Composing and launching with Hydra, with its errors turned into ours."""
 
+import argparse
 import os
 import re
 import sys
@@ -99,6 +100,8 @@ def launch(task: Callable[[DictConfig], None], arguments: Sequence[str]) -> None
         _hydra(),
         mock.patch.object(sys, "argv", ["esnfault", *arguments]),
         mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+        # Python 3.14's argparse rejects the lazy help of Hydra 1.3's --shell-completion.
+        mock.patch.object(argparse.ArgumentParser, "_check_help"),
     ):
         application()
 

@@ -62,14 +62,10 @@ def sweeping(folder: Path) -> Iterator[None]:
     shutil.rmtree(folder / SWEEP_CACHE, ignore_errors=True)
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _on_own_share(config: Config) -> Config:
     """Share the cores out between joblib's parallel jobs, and give them the GPUs in turn."""
     hydra = HydraConfig.get()
-    cores = available_cores()
+    cores = os.process_cpu_count() or 1
     parallel = hydra.launcher.get("n_jobs", 1)
     parallel = max(cores + 1 + parallel, 1) if parallel < 0 else parallel
     if config["threads"] is not None:

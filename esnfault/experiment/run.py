@@ -4,7 +4,7 @@ import platform
 from dataclasses import fields, replace
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,7 +28,6 @@ from esnfault.models.storage import FILE_NAME, save_model
 from esnfault.nn.stage import Training
 
 Config = dict[str, Any]
-Settings = TypeVar("Settings", DataSettings, SplitSettings, SearchSettings)
 
 
 def plan_of(config: Config) -> Plan:
@@ -53,7 +52,9 @@ def datamodule_of(config: Config) -> FaultDataModule:
     return data
 
 
-def settings_of(kind: type[Settings], values: Config) -> Settings:
+def settings_of[Settings: (DataSettings, SplitSettings, SearchSettings)](
+    kind: type[Settings], values: Config
+) -> Settings:
     unknown = values.keys() - {each.name for each in fields(kind)}
     require(not unknown, f"there is no setting named {', '.join(map(str, unknown))}")
     return kind(**values)

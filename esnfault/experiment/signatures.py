@@ -29,10 +29,10 @@ class Cells(NamedTuple):
     power: Tensor  # (conditions, channels, frequencies)
     squares: Tensor
 
-    def rows(self, index: Tensor) -> "Cells":
+    def rows(self, index: Tensor) -> Cells:
         return Cells(*(field[index] for field in self))
 
-    def pooled(self) -> "Cells":
+    def pooled(self) -> Cells:
         return Cells(*(field.sum(0, keepdim=True) for field in self))
 
     def empty(self) -> Tensor:

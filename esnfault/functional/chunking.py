@@ -2,11 +2,8 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeVar
 
 import torch
-
-Table = TypeVar("Table")
 
 # Eight megabytes of float32: the temporaries of one step stay in the CPU's cache.
 CPU_ELEMENTS = 2**21
@@ -22,6 +19,6 @@ def items_per_chunk(elements_per_item: int, device: torch.device) -> int:
     return 1 << (max(budget // max(elements_per_item, 1), 1).bit_length() - 1)
 
 
-def cached_table(make: Callable[..., Table]) -> Callable[..., Table]:
+def cached_table[Table](make: Callable[..., Table]) -> Callable[..., Table]:
     """Keep the latest results. One made under inference mode could not be used with autograd."""
     return lru_cache(maxsize=16)(torch.inference_mode(False)(make))

@@ -42,7 +42,7 @@ class FeatureCache:
             try:
                 entry = safetensors.torch.load(path.read_bytes())
                 os.utime(path)
-            except (OSError, SafetensorError):
+            except OSError, SafetensorError:
                 entry = self._compute(pipeline, signals, path)
         features = entry["features"].to(pipeline.device)
         self.seconds_saved += float(entry["seconds"]) - (clock(pipeline.device) - started)

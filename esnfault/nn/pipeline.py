@@ -35,13 +35,13 @@ class Pipeline(nn.Module):
     def device(self) -> torch.device:
         return self.anchor.device
 
-    def part(self, start: int | None, stop: int | None) -> "Pipeline":
+    def part(self, start: int | None, stop: int | None) -> Pipeline:
         """A pipeline that shares some of these stages."""
         part = Pipeline(list(self)[start:stop])
         part.anchor = self.anchor
         return part
 
-    def with_settings(self, changes: dict[str, Any]) -> "Pipeline":
+    def with_settings(self, changes: dict[str, Any]) -> Pipeline:
         """An unfitted copy on the same device, with some settings changed."""
         return Pipeline(stage.with_settings(changes) for stage in self).to(self.device)
 

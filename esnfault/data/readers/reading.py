@@ -1,6 +1,7 @@
 """`read` and `read_blocks`."""
 
 import os
+import sys
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -62,6 +63,12 @@ def blaming(path: Path) -> Iterator[None]:
     except EsnfaultError as error:
         raise type(error)(f"{path}: {error}") from None
     except ModuleNotFoundError as error:
+        require(
+            error.name != "h5py" or sys.version_info < (3, 15),
+            f"{path}: HDF5 and MATLAB 7.3 files need h5py, which the formats extra leaves out "
+            "because it has no build for Python 3.15 yet: use Python 3.14, or save the recording "
+            "in another format (in MATLAB, with save -v7)",
+        )
         raise EsnfaultError(
             f"{path}: this format needs {error.name}, from the extra esnfault[formats]: "
             "run pip install '.[formats]' in esnfault's folder"

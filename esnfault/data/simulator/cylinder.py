@@ -34,7 +34,7 @@ class Cylinders:
     @classmethod
     def at(
         cls, engine: Engine, point: OperatingPoint, fault: Fault, warmth: float = 0.0
-    ) -> "Cylinders":
+    ) -> Cylinders:
         """`warmth` is the engine's temperature above its usual one, in kelvin."""
         affected = fault.affected(engine.cylinders)[:, None]
         brake_work = 4 * np.pi * point.torque / engine.cylinders
