@@ -7,7 +7,7 @@ from esnfault.errors import EsnfaultError
 
 if TYPE_CHECKING:
     from esnfault import functional, mvo, nn
-    from esnfault.data.readers import read
+    from esnfault.io import read
     from esnfault.models.classifier import FaultClassifier, load
 
 __version__ = "0.1.0"
@@ -16,7 +16,7 @@ __all__ = ["EsnfaultError", "FaultClassifier", "functional", "load", "mvo", "nn"
 _HOMES = {
     "FaultClassifier": "esnfault.models.classifier",
     "load": "esnfault.models.classifier",
-    "read": "esnfault.data.readers",
+    "read": "esnfault.io",
 }
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from esnfault import checks
 from esnfault.errors import require
-from esnfault.experiment.inspection import inspect_path
-from esnfault.report.inspection import as_text, write_inspection
+from esnfault.inspection.findings import inspect_path
+from esnfault.inspection.page import as_text, write_inspection
 from esnfault.text import printable
 
 

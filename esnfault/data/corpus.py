@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from esnfault.data.catalog import Entry
-from esnfault.data.readers import Recording, read
-from esnfault.data.readers.names import are_neighbours
 from esnfault.errors import EsnfaultError
+from esnfault.io import Recording, read
+from esnfault.io.names import are_neighbours
 from esnfault.progress import progress
 
 

@@ -12,9 +12,10 @@ from esnfault.data.catalog import Entry
 from esnfault.data.corpus import usual_channels
 from esnfault.data.cycles import marks_from_tacho
 from esnfault.data.preprocessing import FARTHEST_SPEED, RATE_TOLERANCE, Preprocessing
-from esnfault.data.readers import Recording, cwru
 from esnfault.data.settings import DataSettings
 from esnfault.errors import concerning, require
+from esnfault.io import Recording
+from esnfault.io.formats import cwru
 from esnfault.text import some
 
 DEFAULT_WINDOW_SECONDS = 0.08

@@ -13,9 +13,10 @@ import torch
 from esnfault import limits
 from esnfault.data import cycles
 from esnfault.data.marking import Marks, Search, even_marks, found_marks
-from esnfault.data.readers import Recording, cwru, unit_factor
 from esnfault.data.resampling import band_limited, rate_ratio, resampled
 from esnfault.errors import require
+from esnfault.io import Recording, unit_factor
+from esnfault.io.formats import cwru
 from esnfault.text import some
 
 # Rates worked out from a rounded time column differ by this share and still mean the same.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from esnfault.data.readers import read_blocks
 from esnfault.errors import concerning, require
+from esnfault.io import read_blocks
 from esnfault.models.model import Assessment, Model
 from esnfault.nn import novelty
 from esnfault.nn.signals import Signals

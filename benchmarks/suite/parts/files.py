@@ -18,7 +18,7 @@ from benchmarks.suite.workloads import (
     WINDOW,
 )
 from esnfault.data.preprocessing import Preprocessing
-from esnfault.data.readers import read
+from esnfault.io import read
 
 
 def run(bench: Bench) -> Iterator[Row]:

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from esnfault.data.catalog.entry import Entry, files_under, report, settled
-from esnfault.data.readers import cwru
-from esnfault.data.readers.names import listed
-from esnfault.data.readers.reading import blaming
 from esnfault.errors import EsnfaultError, require
+from esnfault.io.formats import cwru
+from esnfault.io.names import listed
+from esnfault.io.reading import blaming
 
 
 def _identify(path: Path) -> tuple[int, str]:

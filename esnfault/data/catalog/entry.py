@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from esnfault.data.readers.names import fold
 from esnfault.errors import EsnfaultError, require
+from esnfault.io.names import fold
 from esnfault.limits import MAX_CLASSES
 
 SPLITS = {
@@ -35,6 +35,10 @@ class Entry:
     group: str | None = None
     split: str | None = None  # "train", "val" or "test"
     tacho: str | None = None
+    cylinders: int | None = None
+    hours: float | None = (
+        None  # when it starts, from any origin that its machine's recordings share
+    )
 
 
 def is_hidden(name: str) -> bool:

@@ -7,8 +7,8 @@ from esnfault.data.catalog.entry import Entry, children, settled
 from esnfault.data.catalog.folders import folder_entries
 from esnfault.data.catalog.manifest import manifest_entries
 from esnfault.data.catalog.sheet import TABLE_SUFFIXES, is_manifest
-from esnfault.data.readers.names import fold, listed
 from esnfault.errors import require
+from esnfault.io.names import fold, listed
 
 
 def _manifest_in(folder: Path) -> Path | None:

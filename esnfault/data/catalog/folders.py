@@ -7,10 +7,10 @@ from pathlib import Path
 
 from esnfault.data.catalog.entry import SPLITS, Entry, children, files_under, report
 from esnfault.data.catalog.sheet import TABLE_SUFFIXES
-from esnfault.data.readers import SUFFIXES, read_blocks
-from esnfault.data.readers.columns import SHORTEST_SIGNAL, NoSignalError
-from esnfault.data.readers.names import fold
 from esnfault.errors import EsnfaultError, require
+from esnfault.io import SUFFIXES, read_blocks
+from esnfault.io.columns import SHORTEST_SIGNAL, NoSignalError
+from esnfault.io.names import fold
 
 _NOTES = re.compile(r"read_?me|notes?|licen[cs]e|info|description|metadata|manifest|labels")
 _UNREADABLE = (".mp3", ".m4a", ".ogg", ".aac", ".aif", ".aiff", ".wma", ".xls", ".dat", ".pkl")

@@ -11,11 +11,11 @@ from typing import Any
 
 from esnfault.data.catalog.entry import SPLITS, Entry, report
 from esnfault.data.catalog.sheet import read_manifest
-from esnfault.data.readers import SUFFIXES, unit_factor
-from esnfault.data.readers.cells import AMBIGUOUS, number, plain
-from esnfault.data.readers.names import fold
-from esnfault.data.readers.units import is_unit
 from esnfault.errors import EsnfaultError, require
+from esnfault.io import SUFFIXES, unit_factor
+from esnfault.io.names import fold
+from esnfault.io.tables.cells import AMBIGUOUS, number, plain
+from esnfault.io.units import is_unit
 
 _BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "null")
 

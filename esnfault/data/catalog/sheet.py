@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from esnfault.data.readers import SUFFIXES
-from esnfault.data.readers.header import is_units_row
-from esnfault.data.readers.names import RATE_NAMES, letters, split_unit
-from esnfault.data.readers.reading import blaming
-from esnfault.data.readers.text import open_text
 from esnfault.errors import EsnfaultError, require
+from esnfault.io import SUFFIXES
+from esnfault.io.names import RATE_NAMES, letters, split_unit
+from esnfault.io.reading import blaming
+from esnfault.io.tables.header import is_units_row
+from esnfault.io.tables.text import open_text
 from esnfault.limits import MAX_MANIFEST_BYTES
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -53,7 +53,7 @@ def _tables(path: Path) -> Iterator[tuple[Rows, str]]:
         f"is too large for a manifest, at over {MAX_MANIFEST_BYTES:,} bytes",
     )
     if path.suffix.lower() == ".xlsx":
-        from esnfault.data.readers.xlsx import as_text, sheets
+        from esnfault.io.formats.xlsx import as_text, sheets
 
         for _, rows in sheets(path, fill_merged=True):
             yield list(enumerate(map(as_text, rows), 1)), "."

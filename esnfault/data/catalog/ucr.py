@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from esnfault.data.catalog.entry import children, usual_spellings
-from esnfault.data.readers.cells import decimal_mark, is_number, number, plain
-from esnfault.data.readers.columns import check_size
-from esnfault.data.readers.names import letters, listed
-from esnfault.data.readers.reading import blaming
-from esnfault.data.readers.text import find_delimiter, open_text, split
 from esnfault.errors import EsnfaultError, require
+from esnfault.io.columns import check_size
+from esnfault.io.names import letters, listed
+from esnfault.io.reading import blaming
+from esnfault.io.tables.cells import decimal_mark, is_number, number, plain
+from esnfault.io.tables.text import find_delimiter, open_text, split
 
 _NAME = re.compile(r"(.*)_(TRAIN|TEST)\.(tsv|txt|csv)", re.IGNORECASE)
 

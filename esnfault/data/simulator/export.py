@@ -9,12 +9,12 @@ import numpy as np
 
 from esnfault import checks
 from esnfault.data.catalog import Entry
-from esnfault.data.readers import Recording
 from esnfault.data.settings import DataSettings
 from esnfault.data.simulator.engines import ENGINES
 from esnfault.data.simulator.recording import SimulatedRecording, count_recordings, simulate
 from esnfault.errors import require
 from esnfault.files import replacing
+from esnfault.io import Recording
 from esnfault.progress import progress
 
 TACHO = "tacho"

@@ -1,0 +1,1 @@
+"""What a file or data set holds, and what is wrong with it."""

@@ -1,0 +1,1 @@
+"""Tables as people and instruments write them, in text files or sheets."""

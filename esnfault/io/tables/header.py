@@ -1,0 +1,53 @@
+"""What the rows above a table's numbers say: names, units, rate and speed."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from esnfault.io import units
+from esnfault.io.names import letters, stated_rate, stated_rpm
+from esnfault.io.tables.cells import Row, cell_at, is_blank, number, width_of
+
+_FACT = re.compile(
+    r"([^\W\d_][^\d:=,;\t]{0,40})[:=\t ]+(\d[\d.,]*(?:[eE][-+]?\d+)?)[\t ]*([^\s,;]*)"
+)
+
+
+def fact_in(rows: Sequence[Row], meaning: Callable[..., float | None]) -> float | None:
+    """The rate or speed in lines such as "Sample rate: 25.6 kHz" or "RPM;1500"."""
+    for row in rows:
+        for title, digits, unit in _FACT.findall("\t".join(row)[:1000]):
+            unit = unit.strip("[]()") if units.is_unit(unit) else None
+            is_large = units.quantity(unit) != "time" and (unit or "").lower() != "khz"
+            # No one samples at 25.600 Hz or turns at 1,500 thousandths of a revolution a minute.
+            grouped = is_large and re.fullmatch(r"[1-9]\d?[.,]\d{3}", digits)
+            value = number(re.sub("[.,]", "", digits) if grouped else digits.rstrip(".,"))
+            if value and (found := meaning(title.strip(), value, unit)):
+                return found
+    return None
+
+
+def is_units_row(row: Row) -> bool:
+    cells = [cell.strip() for cell in row if cell.strip()]
+    if cells and letters(cells[0]) in ("unit", "units"):
+        return True
+    known = sum(units.is_unit(cell) or cell[0] in "[(" or cell == "-" for cell in cells)
+    return 2 * known >= len(cells) > 0
+
+
+def find_header(above: Sequence[Row], places: list[int]) -> tuple[Row, Row]:
+    """The row of names and the row of units; either may be empty."""
+    rows = [row for row in above if not is_blank(row)]
+    unit_row: Row = ()
+    for index in reversed(range(max(len(rows) - 8, 0), len(rows))):
+        row = [cell_at(rows[index], 0).lstrip("#% "), *rows[index][1:]]
+        cells = [cell_at(row, place) for place in places]
+        names_above = any(width_of(other) > places[-1] for other in rows[:index])
+        if not unit_row and names_above and is_units_row(row):
+            unit_row = row
+            continue
+        is_fact = fact_in([row], stated_rate) or fact_in([row], stated_rpm)
+        is_filled = cells[-1] or 2 * sum(map(bool, cells)) > max(len(cells), 2)
+        has_fractions = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in cells)
+        if is_filled and not is_fact and not has_fractions:
+            return row, unit_row
+    return (), unit_row

@@ -1,0 +1,74 @@
+"""Text files: their encoding, and how their lines divide into cells."""
+
+import csv
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+
+from charset_normalizer import from_bytes
+
+from esnfault.errors import EsnfaultError
+from esnfault.io.tables.cells import is_number
+
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # the first that fits; Windows-1252 fits nearly anything
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
+
+
+def open_text(path: Path, sample_bytes: int = 2**13) -> TextIO:
+    """Open a file in the encoding that its first bytes are in."""
+    with path.open("rb") as file:
+        sample = file.read(sample_bytes) + file.readline(sample_bytes)
+        sample += file.read(len(sample) % 2)
+    # No threshold: to a judge of prose, a table of numbers and symbols looks like noise.
+    fits = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, language_threshold=1)
+    found = next(
+        (name for name in _ENCODINGS for fit in fits if name in fit.could_be_from_charset), None
+    )
+    if found is None:
+        raise EsnfaultError("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    return path.open(encoding=found.replace("utf_8", "utf_8_sig"), errors="replace")
+
+
+def split(line: str, delimiter: str | None) -> list[str]:
+    """The cells of a line. Without a delimiter, spaces divide them."""
+    if delimiter is None:
+        return re.findall(r'"[^"]*"|\S+(?: [\[(]\S*[\])])?', line) if line else []
+    if '"' in line:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return line.split(delimiter)
+
+
+def _is_one_column(lines: Sequence[str], rows: Sequence[str]) -> bool:
+    """Whether lines such as "12,5" hold one number with a decimal comma, or two whole numbers."""
+    if any(re.match(r"-0,|.*,0\d", row) or "," not in row for row in rows):
+        return True
+    titles = [line for line in lines if re.match(r"\W*[^\W\d]", line)]
+    if titles:
+        return len(split(titles[-1], ",")) == 1
+    firsts = [int(row.partition(",")[0]) for row in rows]
+    if firsts == list(range(firsts[0], firsts[0] + len(firsts))):
+        return False
+    raise EsnfaultError(
+        f"{rows[0]!r} could be one number or two; add a first line that names the columns"
+    )
+
+
+def find_delimiter(lines: Sequence[str]) -> str | None:
+    """What divides the numbers in the last of these lines, which lie below any header."""
+    rows = [line.strip(" \n") for line in lines[-60:] if re.search(r"\d", line)]
+    bare = [re.sub(r'"[^"]*"', "0", row) for row in rows[len(rows) // 2 :]]
+    for delimiter in "\t;|":
+        if 2 * sum(delimiter in row for row in bare) > len(bare):
+            return delimiter
+    if 2 * sum("," in row for row in bare) <= len(bare):
+        # Time stamps, labels and titles hold spaces too; only those between numbers divide.
+        is_spaced = sum(sum(map(is_number, row.split()[-40:])) > 1 for row in bare)
+        is_stamped = sum(":" in row and " " in row for row in bare)
+        return None if 2 * max(is_spaced, is_stamped) > len(bare) else ";"
+    if all(_DECIMAL_COMMA.fullmatch(row) for row in bare):
+        numbers = [line.strip() for line in lines if _DECIMAL_COMMA.fullmatch(line.strip())]
+        return ";" if numbers and _is_one_column(lines, numbers) else ","
+    is_spaced = all(_DECIMAL_COMMA.fullmatch(cell) for row in bare for cell in row.split())
+    return None if is_spaced else ","
