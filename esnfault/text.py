@@ -1,7 +1,9 @@
 """Users' text, such as labels and file names, made safe for where it is shown."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from decimal import Context, Decimal
 
 
 def printable(text: object) -> str:
@@ -35,3 +37,17 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.1f} {unit}"
     return f"{seconds:.3g} s"
+
+
+def fold(text: str) -> str:
+    """The same for spellings that differ only in case, spaces or invisible characters."""
+    return re.sub(r"[\s\x00-\x1f\u200b\ufeff]", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def name_key(name: object) -> str:
+    """The same for two spellings of one label: `Inner race.` and `inner_race`, `5E-01` and `.5`."""
+    folded = fold(str(name))
+    text = folded.rstrip(".,;:!。").strip("'\"") or folded
+    if re.fullmatch(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d{1,3})?", text):
+        return f"{Decimal(text).normalize(Context(prec=len(text))):zf}"
+    return re.sub(r"(?<=[^\W\d_])(_|-(?=[^\W\d_]))", "", text)

@@ -7,15 +7,9 @@ from collections.abc import Callable, Sequence
 from esnfault.errors import EsnfaultError, require
 from esnfault.io.columns import SHORTEST_SIGNAL, Column, NoSignalError
 from esnfault.io.formats import cwru
-from esnfault.io.names import (
-    are_neighbours,
-    fold,
-    listed,
-    names_a_sensor,
-    split_unit,
-    words,
-)
+from esnfault.io.names import are_neighbours, names_a_sensor, split_unit, words
 from esnfault.io.roles import Role, role_of
+from esnfault.text import fold, some
 
 Request = str | int | Sequence[str | int]
 
@@ -59,7 +53,7 @@ class Channels:
         return names
 
     def _listing(self) -> str:
-        return listed([self.names[index] for index in self.numbered]) or "none"
+        return some((self.names[index] for index in self.numbered), 20) or "none"
 
     def _named(self, name: str) -> list[int]:
         """The column of this name, or the sensors in the matrix, sheet or group of this name."""
@@ -74,7 +68,7 @@ class Channels:
                 and wanted in map(_loosely, (self.names[index], column.name, column.full_name))
             ]
             if len(found) > 1:
-                options = listed([self.names[index] for index in found])
+                options = some([self.names[index] for index in found])
                 raise EsnfaultError(f"{name!r} could be any of {options}; {_HOW_TO_CHOOSE}")
             if found:
                 return found
@@ -113,7 +107,7 @@ class Channels:
             if index != tacho and not self._is_spectrum(index)
         ]
         if not found:
-            others = listed([name for name in self.names if name]) or "counters"
+            others = some([name for name in self.names if name]) or "counters"
             raise NoSignalError(f"holds no sensor signal, only {others}")
         return [index for index in found if self.columns[index].size >= SHORTEST_SIGNAL] or found
 
@@ -131,7 +125,7 @@ class Channels:
         if not self._are_related(found):
             options = [f"{self.names[i]} ({self.columns[i].size:,} points)" for i in found]
             raise EsnfaultError(
-                f"holds several arrays that could each be the signal: {listed(options)}; "
+                f"holds several arrays that could each be the signal: {some(options, 20)}; "
                 + _HOW_TO_CHOOSE
             )
         return found
@@ -164,7 +158,7 @@ class Channels:
             elif any(all(re.fullmatch(r"\d+", n) for n in names) for names in (own, trained_on)):
                 return candidates
         raise EsnfaultError(
-            f"the training recordings have {listed(trained_on)}, but this file's channels are "
+            f"the training recordings have {some(trained_on)}, but this file's channels are "
             f"{self._listing()}; {_HOW_TO_CHOOSE}"
         )
 
@@ -183,7 +177,7 @@ class Channels:
 
     def check_together(self, indices: list[int]) -> None:
         columns = [self.columns[index] for index in indices]
-        names = listed([self.names[index] for index in indices])
+        names = some([self.names[index] for index in indices])
         require(len(set(indices)) == len(indices), f"a channel is asked for twice: {names}")
         require(
             len({column.size for column in columns}) == 1

@@ -2,11 +2,10 @@
 
 import math
 import re
-import unicodedata
-from collections.abc import Sequence
 
 from esnfault.io import units
 from esnfault.io.clock import tidy
+from esnfault.text import fold
 
 RATE_NAMES = re.compile(
     r"(fs|sr|srate|fsamp|fsample|(sample|sampling|samp|scan)(rate|frequency|freq)|abtastrate"
@@ -16,11 +15,6 @@ _STEP_NAMES = re.compile(r"dt|deltat|timestep|(sample|sampling)(interval|period)
 _SLOWEST_SAMPLING = 500  # Hz; below it a bare "rate" is taken to be the shaft's
 _SENSOR_WORDS = re.compile(r"ai|ch|chan|channel|acc\w*|vib\w*|sensor|mic\w*|cyl\w*|input")
 _PLACES = ({"x", "y", "z"}, {"de", "fe", "ba"}, {"left", "right"}, {"front", "rear"})
-
-
-def fold(text: str) -> str:
-    """The same for spellings that differ only in case, spaces or invisible characters."""
-    return re.sub(r"[\s\x00-\x1f\u200b\ufeff]", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def letters(text: str) -> str:
@@ -91,8 +85,3 @@ def stated_rpm(title: str, value: float, unit: str | None = None) -> float | Non
         return value * units.unit_factor(unit, "rpm")
     is_speed = letters(name).endswith("rpm") or letters(name) in ("enginespeed", "drehzahl")
     return value if is_speed and unit is None else None
-
-
-def listed(items: Sequence[str], most: int = 20) -> str:
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more

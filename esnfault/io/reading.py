@@ -16,27 +16,10 @@ from esnfault.errors import EsnfaultError, require
 from esnfault.io.channels import Channels, Request
 from esnfault.io.clock import count_gaps
 from esnfault.io.columns import HEAD, SHORTEST_SIGNAL, Column, NoSignalError
-from esnfault.io.formats import cwru
+from esnfault.io.formats import SUFFIXES, cwru, format_of
 from esnfault.io.roles import Role, is_flat
 from esnfault.io.timing import find_clock, in_rpm, settle_rate
 from esnfault.limits import MAX_CHANNELS
-
-# A module has `load(path)`, which gives the columns, or `blocks(path, frames)`, which streams them.
-_MODULES = {
-    "audio": ".wav .flac",
-    "delimited": ".csv .tsv .txt",
-    "xlsx": ".xlsx",
-    "npy": ".npy .npz",
-    "matlab": ".mat",
-    "hdf5": ".h5 .hdf5",
-    "parquet": ".parquet",
-    "tdms": ".tdms",
-    "uff": ".uff .unv .uff58 .uff58b",
-    "lvm": ".lvm",
-    "mdf": ".mf4 .mdf",
-}
-_MODULE_OF = {suffix: name for name, suffixes in _MODULES.items() for suffix in suffixes.split()}
-SUFFIXES = tuple(_MODULE_OF)
 
 
 @dataclass(frozen=True)
@@ -88,8 +71,8 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 def _blocks(path: Path, frames: int | None) -> Generator[list[Column]]:
-    name = _MODULE_OF.get(path.suffix.lower())
-    require(name, f"is not in a known format; these are: {' '.join(SUFFIXES)}")
+    name = format_of(path)
+    require(name, f"is not in a known format; these are: {' '.join(SUFFIXES)}", NoSignalError)
     module = import_module(f"{__package__}.formats.{name}")
     if hasattr(module, "blocks"):
         yield from module.blocks(path, frames)
@@ -191,6 +174,15 @@ def _recordings(
                 last_time = block[clock].values[-1:]
             yield Recording(samples, rate, names, units, rpm, pulses, gaps, speeds)
             offset += samples.shape[1]
+
+
+def holds_signal(path: Path) -> bool:
+    """Whether the file starts like a recording. A damaged file raises an error."""
+    try:
+        start = next(_recordings(path, None, None, None, None, SHORTEST_SIGNAL))
+    except NoSignalError:
+        return False
+    return start.samples.shape[1] >= SHORTEST_SIGNAL
 
 
 def dead_columns(path: Path) -> list[str]:

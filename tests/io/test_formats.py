@@ -77,7 +77,7 @@ def write_uff(path):
     common |= {"abscissa_spec_data_type": 17, "ordinate_axis_units_lab": "g", "rsp_dir": 1}
     common |= {"ordinate_spec_data_type": 12, "orddenom_spec_data_type": 0, "rsp_node": 1}
     sets = [common | {"rsp_ent_name": name, "data": x} for name, x in zip("ab", X, strict=True)]
-    pyuff.UFF(str(path)).write_sets(sets, "add")
+    pyuff.UFF(str(path)).write_datasets(sets, "add")
 
 
 def write_mdf(path):
@@ -190,7 +190,7 @@ def test_a_table_is_streamed_before_its_end_is_seen(tmp_path):
 
 
 def test_what_is_not_a_file_of_a_known_format(tmp_path):
-    (tmp_path / "a.mp3").write_text("x")
+    (tmp_path / "a.mp3").write_text("ID3\4\0")
     (tmp_path / "b.wav").mkdir()
     for name, cause in (("a.mp3", "known format"), ("b.wav", "folder"), ("c.wav", "no such file")):
         with pytest.raises(EsnfaultError, match=f"{name}: .*{cause}"):

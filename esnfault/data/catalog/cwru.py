@@ -6,8 +6,8 @@ from pathlib import Path
 from esnfault.data.catalog.entry import Entry, files_under, report, settled
 from esnfault.errors import EsnfaultError, require
 from esnfault.io.formats import cwru
-from esnfault.io.names import listed
 from esnfault.io.reading import blaming
+from esnfault.text import some
 
 
 def _identify(path: Path) -> tuple[int, str]:
@@ -19,7 +19,7 @@ def _identify(path: Path) -> tuple[int, str]:
         channels = [name for name in variables if name.endswith("_DE_time")]
         named = int(path.stem) if path.stem.isdecimal() else 0
         channels = [name for name in channels if cwru.file_number(name) == named] or channels
-        require(len(channels) == 1, f"needs one drive-end signal, but holds {listed(variables)}")
+        require(len(channels) == 1, f"needs one drive-end signal, but holds {some(variables)}")
         number = named if named in cwru.EXPERIMENTS else cwru.file_number(channels[0]) or 0
         require(number in cwru.EXPERIMENTS, "is not one of the published CWRU files")
         return number, channels[0]

@@ -1,6 +1,8 @@
 """One recording of a data set, and the checks that every list of them passes."""
 
 import os
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from esnfault.errors import EsnfaultError, require
-from esnfault.io.names import fold
+from esnfault.io.tables.cells import number, plain
 from esnfault.limits import MAX_CLASSES
+from esnfault.text import name_key
 
 SPLITS = {
     "train": "train",
@@ -36,9 +39,7 @@ class Entry:
     split: str | None = None  # "train", "val" or "test"
     tacho: str | None = None
     cylinders: int | None = None
-    hours: float | None = (
-        None  # when it starts, from any origin that its machine's recordings share
-    )
+    hours: float | None = None  # when it starts, from any origin that the data set shares
 
 
 def is_hidden(name: str) -> bool:
@@ -70,12 +71,25 @@ def report(source: Path, problems: list[str]) -> None:
 
 
 def usual_spellings(texts: list[str]) -> dict[str, str]:
-    """For each text, the commonest of those that differ from it only in case or spaces."""
+    """For each text, the commonest of those that are the same name, or else the plainest."""
     counts = Counter(texts)
     usual: dict[str, str] = {}
-    for text in sorted(counts, key=lambda text: (-counts[text], text != text.lower(), text)):
-        usual.setdefault(fold(text), text)
-    return {text: usual[fold(text)] for text in counts}
+    for text in sorted(counts, key=lambda t: (-counts[t], not t[-1].isalnum(), t != t.lower(), t)):
+        usual.setdefault(name_key(text), text)
+    return {text: usual[name_key(text)] for text in counts}
+
+
+def as_name(text: str, mark: str | None = None) -> str:
+    """A label, load, condition or group as it is shown. `mark` is the decimal mark, if known."""
+    visible = re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]", "", text)
+    name = unicodedata.normalize("NFC", " ".join(visible.split()))
+    if mark is None:  # 007 and 1.10 may be names
+        return re.sub(r"^(-?\d+)[.,]0$", r"\1", name)
+    value = number(name, mark)
+    is_decimal = value is not None and re.fullmatch(
+        r"[-+\d.,' ]{1,15}|[-+\d.,]+[eE][-+]\d\d?", name
+    )
+    return plain(value) if is_decimal else name
 
 
 def settled(source: Path, entries: list[Entry]) -> list[Entry]:
@@ -88,7 +102,11 @@ def settled(source: Path, entries: list[Entry]) -> list[Entry]:
     require(classes <= MAX_CLASSES, f"{source}: has {classes:,} classes; the most is {MAX_CLASSES}")
 
     def respelled(entry: Entry) -> Entry:
-        fields: dict[str, Any] = {f: usual.get(getattr(entry, f)) for f, usual in spellings.items()}
+        fields: dict[str, Any] = {
+            field: usual[text]
+            for field, usual in spellings.items()
+            if (text := getattr(entry, field))
+        }
         return replace(entry, **fields)
 
     return sorted(map(respelled, entries), key=lambda e: (e.path.parts, e.channel or ""))

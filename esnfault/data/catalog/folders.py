@@ -1,32 +1,64 @@
 """One folder per class, alone or inside train, val and test folders."""
 
 import re
-import unicodedata
 from collections import Counter
 from pathlib import Path
 
-from esnfault.data.catalog.entry import SPLITS, Entry, children, files_under, report
+from esnfault.data.catalog.entry import SPLITS, Entry, as_name, children, files_under, report
 from esnfault.data.catalog.sheet import TABLE_SUFFIXES
 from esnfault.errors import EsnfaultError, require
-from esnfault.io import SUFFIXES, read_blocks
-from esnfault.io.columns import SHORTEST_SIGNAL, NoSignalError
-from esnfault.io.names import fold
+from esnfault.io import SUFFIXES
+from esnfault.io.formats import format_of
+from esnfault.io.reading import holds_signal
+from esnfault.text import fold
 
 _NOTES = re.compile(r"read_?me|notes?|licen[cs]e|info|description|metadata|manifest|labels")
+# Backups, and documents and code that may hold rows of numbers.
+_NEVER = re.compile(
+    r"\.(bak|old|orig|tmp|part|crdownload|.*~|md|rst|json|ya?ml|toml|ini|cfg|xml|html?|svg|e?ps|pdf"
+    r"|png|jpe?g|tex|docx|pptx|py|ipynb|m|r|sh|bat|c|h|ino)|.*~"
+)
 _UNREADABLE = (".mp3", ".m4a", ".ogg", ".aac", ".aif", ".aiff", ".wma", ".xls", ".dat", ".pkl")
 
 
-def _is_stray(path: Path, usual_suffix: str) -> bool:
-    """Whether it is someone's notes. A damaged recording is not, so that it gets reported."""
-    suffix, is_called_notes = path.suffix.lower(), bool(_NOTES.match(fold(path.stem)))
-    if suffix not in TABLE_SUFFIXES or (suffix == usual_suffix and not is_called_notes):
+def _suffix(path: Path) -> str:
+    """The end of a name such as 2019.06.03.08.15.00 is none."""
+    return "" if path.suffix[1:].isdecimal() else path.suffix.lower()
+
+
+def _is_candidate(path: Path) -> bool:
+    if _suffix(path) in SUFFIXES:
+        return True
+    try:
+        is_excluded = _NEVER.fullmatch(path.suffix.lower() or path.name)
+        return not is_excluded and path.is_file() and format_of(path) is not None
+    except OSError:
+        return False
+
+
+def _is_recording(path: Path, usual_suffix: str) -> bool:
+    """Someone's notes are not. A damaged recording is, so that it gets reported."""
+    suffix, is_called_notes = _suffix(path), bool(_NOTES.match(fold(path.stem)))
+    is_table, is_usual = suffix in TABLE_SUFFIXES, suffix == usual_suffix and not is_called_notes
+    if suffix in SUFFIXES and (is_usual or not is_table):
+        return True
+    if suffix == ".log" and not is_usual:
         return False
     try:
-        return next(read_blocks(path, frames=SHORTEST_SIGNAL)).samples.shape[1] < SHORTEST_SIGNAL
-    except NoSignalError:
-        return True
+        return (not is_table and format_of(path) != "delimited") or holds_signal(path)
     except EsnfaultError:
-        return is_called_notes or (path.is_file() and path.stat().st_size < 1024)
+        is_large = not path.is_file() or path.stat().st_size >= 1024
+        return is_large and (is_usual or (is_table and not is_called_notes))
+
+
+def recordings_among(files: list[Path]) -> list[Path]:
+    """The files without the notes, pictures and reports that lie between them."""
+    candidates = list(filter(_is_candidate, files))
+    sizes: Counter[str] = Counter()
+    for path in filter(Path.is_file, candidates):
+        sizes[_suffix(path)] += path.stat().st_size
+    usual_suffix = max(sizes, key=sizes.__getitem__, default="")
+    return [path for path in candidates if _is_recording(path, usual_suffix)]
 
 
 def _subfolders(folder: Path) -> list[Path]:
@@ -42,7 +74,7 @@ def _class_folders(root: Path) -> dict[Path, str | None]:
     for folder in folders:
         is_known = folder in parts and _subfolders(folder)
         require(
-            is_known or not any(path.suffix.lower() in SUFFIXES for path in files_under(folder)),
+            is_known or not recordings_among(list(files_under(folder))),
             f"{folder}: beside a train folder, recordings belong in train/CLASS, val/CLASS or "
             "test/CLASS",
         )
@@ -52,20 +84,14 @@ def _class_folders(root: Path) -> dict[Path, str | None]:
 def folder_entries(root: Path) -> list[Entry]:
     splits = _class_folders(root)
     files = {folder: list(files_under(folder)) for folder in splits}
-    known = {f: [p for p in paths if p.suffix.lower() in SUFFIXES] for f, paths in files.items()}
-    sizes: Counter[str] = Counter()
-    for paths in known.values():
-        for path in filter(Path.is_file, paths):
-            sizes[path.suffix.lower()] += path.stat().st_size
-    usual_suffix = max(sizes, key=sizes.__getitem__, default="")
+    found = set(recordings_among([path for paths in files.values() for path in paths]))
     entries, problems = [], []
-    for folder, split in splits.items():
-        label = unicodedata.normalize("NFC", " ".join(folder.name.split()))
-        recordings = [path for path in known[folder] if not _is_stray(path, usual_suffix)]
-        entries += [Entry(path, label, split=split) for path in recordings]
+    for folder, paths in files.items():
+        label, split = as_name(folder.name) or folder.name, splits[folder]
+        entries += [Entry(path, label, split=split) for path in paths if path in found]
         # A folder of pictures or reports is no class, but an empty one is a class gone missing.
-        is_class = not files[folder] or any(p.suffix.lower() in _UNREADABLE for p in files[folder])
-        if not recordings and (is_class or known[folder]):
+        is_class = not paths or any(_suffix(path) in SUFFIXES + _UNREADABLE for path in paths)
+        if is_class and found.isdisjoint(paths):
             problems.append(f"the folder {folder.name} holds no recording in a known format")
     require(
         entries,
@@ -74,3 +100,9 @@ def folder_entries(root: Path) -> list[Entry]:
     )
     report(root, problems)
     return entries
+
+
+def unlabelled_entries(root: Path) -> list[Entry]:
+    paths = recordings_among(list(files_under(root)))
+    require(paths, f"{root}: holds no recording in a known format ({' '.join(SUFFIXES)})")
+    return [Entry(path, "") for path in paths]

@@ -3,19 +3,21 @@
 import math
 import os
 import re
-import unicodedata
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from esnfault.data.catalog.entry import SPLITS, Entry, report
+from esnfault.data.catalog.entry import SPLITS, Entry, as_name, report
 from esnfault.data.catalog.sheet import read_manifest
+from esnfault.data.catalog.timeline import Timeline, loose_hours
 from esnfault.errors import EsnfaultError, require
-from esnfault.io import SUFFIXES, unit_factor
-from esnfault.io.names import fold
-from esnfault.io.tables.cells import AMBIGUOUS, number, plain
+from esnfault.io import unit_factor
+from esnfault.io.formats import format_of
+from esnfault.io.tables.cells import AMBIGUOUS, number
 from esnfault.io.units import is_unit
+from esnfault.limits import MAX_CYLINDERS
+from esnfault.text import fold
 
 _BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "null")
 
@@ -45,27 +47,24 @@ class _Locator:
                     alike = self.listing(path).get(fold(part), [])
                     path = alike[0] if len(alike) == 1 else path / part
             require(path.is_file(), f"{text}: {'is a folder' if path.is_dir() else 'no such file'}")
+            require(format_of(path), f"{text}: is not in a known format")
         except OSError as error:
             raise EsnfaultError(f"{text[:200]}: {error.strerror}") from error
-        require(path.suffix.lower() in SUFFIXES, f"{text}: is not in a known format")
         return path
 
 
-def _text(text: str) -> str:
-    visible = re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]", "", text)
-    return unicodedata.normalize("NFC", " ".join(visible.split()))
-
-
 def _label(text: str) -> str:
-    require(_text(text), "the label is empty")
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", _text(text))
+    require(as_name(text), "the label is empty")
+    return as_name(text)
 
 
-def _name_or_number(mark: str, text: str) -> str:
-    """One spelling for 2500, 2500.0, 2500,00 and 2,500."""
-    value = number(text, mark)
-    is_decimal = value is not None and re.fullmatch(r"[-+\d.,' ]{1,15}", _text(text))
-    return plain(value) if is_decimal else _text(text)
+def _cylinders(text: str) -> int:
+    count = number(text)
+    require(
+        count in range(1, MAX_CYLINDERS + 1),
+        f"cylinders must be a whole number from 1 to {MAX_CYLINDERS}, not {text!r}",
+    )
+    return int(count or 0)
 
 
 def _is_large(text: str) -> bool:
@@ -91,28 +90,36 @@ def _split(text: str) -> str:
     return SPLITS[fold(text)]
 
 
-def manifest_entries(manifest: Path) -> list[Entry]:
-    records, units, mark = read_manifest(manifest)
+def manifest_entries(manifest: Path, labelled: bool) -> list[Entry]:
+    records, units, mark = read_manifest(manifest, labelled)
     require(records, f"{manifest}: lists no recordings")
+    timeline = Timeline(
+        [record.get("hours", "") for _, record in records], units.get("hours"), mark
+    )
     parsers: dict[str, Callable[[str], Any]] = {
         "path": _Locator(manifest.parent),
         "label": _label,
         "sample_rate": partial(_amount, "sample_rate", "Hz", units.get("sample_rate")),
         "rpm": partial(_amount, "rpm", "rpm", units.get("rpm")),
         "split": _split,
+        "cylinders": _cylinders,
+        "hours": timeline.hours,
         **dict.fromkeys(("channel", "tacho"), lambda text: re.sub(r"^(\d+)\.0$", r"\1", text)),
-        **dict.fromkeys(("load", "condition", "group"), partial(_name_or_number, mark)),
+        **dict.fromkeys(("load", "condition", "group"), partial(as_name, mark=mark)),
     }
+    times = loose_hours([record for _, record in records], units.get("time"), mark)
     entries: list[Entry] = []
     problems: list[str] = []
     first_lines: dict[tuple[str, str], int] = {}
-    for line, record in records:
-        fields, before = {}, len(problems)
-        if record.pop("extra", ""):
+    for (line, record), hours in zip(records, times, strict=True):
+        fields: dict[str, Any] = {"label": "", "hours": None if "hours" in record else hours}
+        before = len(problems)
+        if record.get("extra"):
             problems.append(f"line {line}: has more cells than the header; is a comma unquoted?")
         for field, text in record.items():
+            is_filled = text if field == "label" else text.lower() not in _BLANKS
             try:
-                if field in ("path", "label") or text.lower() not in _BLANKS:
+                if field in parsers and (is_filled or field in ("path", "label" * labelled)):
                     fields[field] = parsers[field](text)
             except EsnfaultError as error:
                 problems.append(f"line {line}: {error}")

@@ -3,16 +3,19 @@
 import csv
 import difflib
 import io
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from esnfault.data.catalog.timeline import HOURS
 from esnfault.errors import EsnfaultError, require
 from esnfault.io import SUFFIXES
 from esnfault.io.names import RATE_NAMES, letters, split_unit
 from esnfault.io.reading import blaming
 from esnfault.io.tables.header import is_units_row
-from esnfault.io.tables.text import open_text
+from esnfault.io.tables.text import find_delimiter, open_text
 from esnfault.limits import MAX_MANIFEST_BYTES
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -39,11 +42,19 @@ _TITLES = {
     "split": ("split", "set", "subset", "partition", "traintest"),
     "tacho": ("tacho",),
 }
+# These are not checked for near misses, since `cylinder` and `timer` are columns of their own.
+_EXACT_TITLES = {
+    "cylinders": ("cylinders",),
+    "hours": ("hours", "operatinghours", "enginehours"),
+    "time": ("time", "datetime"),
+    "date": ("date",),
+}
 _HEADER_ROWS = 50
+_FIRST_CHARACTERS = 2**14
 
 
-def _tables(path: Path) -> Iterator[tuple[Rows, str]]:
-    """Each sheet, or each way to divide the lines, with the decimal mark that goes with it."""
+def _tables(path: Path, characters: int) -> Iterator[tuple[Rows, str]]:
+    """Each sheet, with its decimal mark."""
     require(
         path.suffix.lower() in TABLE_SUFFIXES,
         "is not a data set; give a manifest (CSV, TSV or XLSX) or a folder of class folders",
@@ -58,16 +69,23 @@ def _tables(path: Path) -> Iterator[tuple[Rows, str]]:
         for _, rows in sheets(path, fill_merged=True):
             yield list(enumerate(map(as_text, rows), 1)), "."
         return
-    with open_text(path, MAX_MANIFEST_BYTES) as file:
-        text = file.read()
-    for delimiter in ",;\t|":
-        if delimiter in text:
-            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            yield [(reader.line_num, row) for row in reader], "," if delimiter == ";" else "."
+    with open_text(path, characters) as file:
+        text = file.read(characters) + file.readline(characters)
+    # Labels and notes may hold any separator, so the header decides where there is one.
+    lines = text.split("\n", _HEADER_ROWS)[:_HEADER_ROWS]
+    headers = sorted(lines, key=_known_titles, reverse=True)[:1]
+    delimiter = find_delimiter(headers if _known_titles(headers[0]) else lines) or ";"
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    yield [(reader.line_num, row) for row in reader], "," if delimiter == ";" else "."
+
+
+def _split_title(title: str) -> tuple[str, str | None]:
+    timed = re.fullmatch(r"(time|hours)[\W_]+(\w+)\W*", title.lower())
+    return (timed[1], timed[2]) if timed and timed[2] in HOURS else split_unit(title)
 
 
 def _key(title: str) -> str:
-    name, unit = split_unit(title)
+    name, unit = _split_title(title)
     key = letters(name)
     if key == "speed" and unit:
         return key + letters(unit)
@@ -75,17 +93,27 @@ def _key(title: str) -> str:
 
 
 def _places(header: list[str]) -> dict[str, int]:
+    if not re.search("path|file", "".join(header), re.IGNORECASE):
+        return {}
     keys = [_key(title) for title in header]
-    found = {field: [key for key in titles if key in keys] for field, titles in _TITLES.items()}
+    known = _TITLES | _EXACT_TITLES
+    found = {field: [key for key in titles if key in keys] for field, titles in known.items()}
     return {field: keys.index(titles[0]) for field, titles in found.items() if titles}
+
+
+def _known_titles(line: str) -> int:
+    places = _places(re.split(r"[,;\t|]", line[:2000]))
+    return len(places) if "path" in places else 0
 
 
 def _check_header(line: int, header: list[str], places: dict[str, int]) -> None:
     keys = [_key(title) for title in header]
     absent = [titles[0] for field, titles in _TITLES.items() if field not in places]
+    fields = {place: field for field, place in places.items()}
     for place, (title, key) in enumerate(zip(header, keys, strict=True)):
-        if place in places.values():
-            require(keys.count(key) == 1, f"line {line}: there are two {title!r} columns")
+        if place in fields:
+            is_single = keys.count(key) == 1 or fields[place] in ("time", "date")
+            require(is_single, f"line {line}: there are two {title!r} columns")
         # A misspelt group or split column would be passed over, and the test set would leak.
         elif meant := difflib.get_close_matches(key, absent, 1, 0.8):
             raise EsnfaultError(
@@ -94,19 +122,19 @@ def _check_header(line: int, header: list[str], places: dict[str, int]) -> None:
             )
 
 
-def _names_a_recording(cell: str) -> bool:
-    return cell.lower().endswith(SUFFIXES)
+def _names_a_recording(folder: Path, cell: str) -> bool:
+    return cell.lower().endswith(SUFFIXES) or os.path.isfile(folder / cell.replace("\\", "/"))  # noqa: PTH113
 
 
-def _sheet(rows: Rows, at: int, mark: str) -> Sheet:
+def _sheet(folder: Path, rows: Rows, at: int, mark: str) -> Sheet:
     line, header = rows[at]
     places = _places(header)
     _check_header(line, header, places)
-    units = {field: split_unit(header[place])[1] for field, place in places.items()}
+    units = {field: _split_title(header[place])[1] for field, place in places.items()}
     records = []
     for line, row in rows[at + 1 :]:
         record = {field: "".join(row[place : place + 1]) for field, place in places.items()}
-        if _names_a_recording(record["path"]) and not record["path"].startswith("# "):
+        if _names_a_recording(folder, record["path"]) and not record["path"].startswith("# "):
             record["extra"] = "".join(row[len(header) :])
         elif line == rows[at + 1][0] and is_units_row(row):
             units = {field: record[field] or unit for field, unit in units.items()}
@@ -117,34 +145,35 @@ def _sheet(rows: Rows, at: int, mark: str) -> Sheet:
     return Sheet(records, units, mark)
 
 
-def read_manifest(path: Path) -> Sheet:
+def read_manifest(path: Path, labelled: bool, characters: int = MAX_MANIFEST_BYTES) -> Sheet:
+    needed = ["path", "label"] if labelled else ["path"]
     with blaming(path):
         bare, first_row = None, ""
-        for table, mark in _tables(path):
+        for table, mark in _tables(path, characters):
             rows = [(line, [cell.strip() for cell in row]) for line, row in table]
             rows = [(line, row) for line, row in rows if any(row)]
-            for at, (_, row) in enumerate(rows[:_HEADER_ROWS]):
-                if {"path", "label"} <= set(_places(row)):
-                    return _sheet(rows, at, mark)
+            found = [_places(row) for _, row in rows[:_HEADER_ROWS]]
+            if headers := [places for places in found if set(needed) <= set(places)]:
+                return _sheet(path.parent, rows, found.index(max(headers, key=len)), mark)
             first_row = first_row or ", ".join(rows[0][1] if rows else [])[:80]
             if rows and all(
-                _names_a_recording(row[0]) and any(row[1:2]) and not any(row[2:]) for _, row in rows
+                _names_a_recording(path.parent, row[0])
+                and (any(row[1:2]) or not labelled)
+                and not any(row[2:])
+                for _, row in rows
             ):
-                bare = _sheet([(0, ["path", "label"]), *rows], 0, mark)
+                bare = _sheet(path.parent, [(0, ["path", "label"]), *rows], 0, mark)
         if bare is None:
-            found = f"; its first row is: {first_row}" if first_row else ""
-            raise EsnfaultError(f"a manifest needs a header with the columns path and label{found}")
+            columns = "columns path and label" if labelled else "column path"
+            start = f"; its first row is: {first_row}" if first_row else ""
+            raise EsnfaultError(f"a manifest needs a header with the {columns}{start}")
         return bare
 
 
-def is_manifest(path: Path) -> bool:
-    """Whether a table under some other name lists recordings and their labels."""
+def is_manifest(path: Path, labelled: bool = True) -> bool:
+    """Whether a table under some other name lists recordings."""
     try:
-        if path.suffix.lower() != ".xlsx":
-            with blaming(path), open_text(path) as file:
-                start = file.read(2**13).lower()
-            if not any(suffix in start for suffix in SUFFIXES):
-                return False
-        return any(_names_a_recording(record["path"]) for _, record in read_manifest(path).records)
+        records = read_manifest(path, labelled, _FIRST_CHARACTERS).records
     except EsnfaultError:
         return False
+    return any(_names_a_recording(path.parent, record["path"]) for _, record in records)

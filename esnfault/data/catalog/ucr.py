@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from esnfault.data.catalog.entry import children, usual_spellings
+from esnfault.data.catalog.entry import as_name, children, usual_spellings
 from esnfault.errors import EsnfaultError, require
 from esnfault.io.columns import check_size
-from esnfault.io.names import letters, listed
+from esnfault.io.names import letters
 from esnfault.io.reading import blaming
-from esnfault.io.tables.cells import decimal_mark, is_number, number, plain
+from esnfault.io.tables.cells import decimal_mark, is_number, number
 from esnfault.io.tables.text import find_delimiter, open_text, split
+from esnfault.text import some
 
 _NAME = re.compile(r"(.*)_(TRAIN|TEST)\.(tsv|txt|csv)", re.IGNORECASE)
 
@@ -31,7 +32,7 @@ def _pair(source: Path) -> tuple[Path, Path]:
     }
     require(pairs, f"{source}: needs both NAME_TRAIN.tsv and NAME_TEST.tsv (or .txt or .csv)")
     names = sorted({name for name, _ in pairs})
-    require(len(names) == 1, f"{source}: holds {listed(names)}; name one's _TRAIN file")
+    require(len(names) == 1, f"{source}: holds {some(names)}; name one's _TRAIN file")
     return next(iter(pairs.values()))
 
 
@@ -71,9 +72,9 @@ def _unpadded(line: int, values: np.ndarray) -> np.ndarray:
 
 
 def _label(line: int, cell: str) -> str:
-    text = " ".join(cell.strip('"').split())
-    require(text, f"line {line}: has no label")
-    return plain(number(text)) if is_number(text) else text
+    label = as_name(cell.strip('"'), decimal_mark([cell]) or ".")
+    require(label, f"line {line}: has no label")
+    return label
 
 
 def _read(path: Path) -> tuple[list[np.ndarray], list[str]]:

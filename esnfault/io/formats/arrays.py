@@ -8,8 +8,9 @@ import numpy as np
 
 from esnfault.io import units
 from esnfault.io.columns import SHORTEST_SIGNAL, Column, NoSignalError
-from esnfault.io.names import letters, listed, split_unit, stated_rate, stated_rpm
+from esnfault.io.names import letters, split_unit, stated_rate, stated_rpm
 from esnfault.limits import MAX_CHANNELS
+from esnfault.text import some
 
 Place = tuple[str, ...]
 
@@ -113,5 +114,5 @@ def columns_of(found: Iterable[tuple[Place, np.ndarray]]) -> list[Column]:
         else:
             columns += _columns(place, array, notes)
     if unusable and (not columns or all(letters(c.name).startswith("freq") for c in columns)):
-        raise NoSignalError(f"holds no time signal: {listed(unusable)}")
+        raise NoSignalError(f"holds no time signal: {some(unusable)}")
     return columns

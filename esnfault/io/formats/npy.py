@@ -30,10 +30,10 @@ def _array(file: IO[bytes], size: int) -> np.ndarray | None:
 
 def load(path: Path) -> list[Column]:
     arrays = {}
-    if path.suffix.lower() == ".npy":
-        with path.open("rb") as file:
+    with path.open("rb") as file:
+        if file.peek(6).startswith(npy.MAGIC_PREFIX):
             arrays[""] = _array(file, path.stat().st_size)
-    else:
+    if not arrays:
         with zipfile.ZipFile(path) as archive:
             members = [item for item in archive.infolist() if item.filename.endswith(".npy")]
             check_size(sum(item.file_size for item in members) // 8)

@@ -54,7 +54,9 @@ def load(path: Path) -> list[Column]:
     # pyuff passes over a data set that has no end.
     require(is_closed, "is cut short or not UFF: it does not end with -1")
     file = pyuff.UFF(str(path))
-    functions = [file.read_sets(n) for n, kind in enumerate(file.get_set_types()) if kind == 58]
+    functions = [
+        file.read_datasets(n) for n, kind in enumerate(file.get_dataset_types()) if kind == 58
+    ]
     signals = [function for function in functions if _is_time_signal(function)]
     if not signals:
         raise NoSignalError(

@@ -1,18 +1,17 @@
 """Text files: their encoding, and how their lines divide into cells."""
 
 import csv
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
-from charset_normalizer import from_bytes
+import chardet
 
-from esnfault.errors import EsnfaultError
+from esnfault.errors import EsnfaultError, require
 from esnfault.io.tables.cells import is_number
 
-_ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # the first that fits; Windows-1252 fits nearly anything
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030"]
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
 
 
@@ -20,15 +19,13 @@ def open_text(path: Path, sample_bytes: int = 2**13) -> TextIO:
     """Open a file in the encoding that its first bytes are in."""
     with path.open("rb") as file:
         sample = file.read(sample_bytes) + file.readline(sample_bytes)
-        sample += file.read(len(sample) % 2)
-    # No threshold: to a judge of prose, a table of numbers and symbols looks like noise.
-    fits = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, language_threshold=1)
-    found = next(
-        (name for name in _ENCODINGS for fit in fits if name in fit.could_be_from_charset), None
-    )
-    if found is None:
-        raise EsnfaultError("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return path.open(encoding=found.replace("utf_8", "utf_8_sig"), errors="replace")
+    if b"\0" not in sample[:64]:
+        # Among a table's digits and paths, chardet loses the few words that show the encoding.
+        words = () if sample.isascii() else dict.fromkeys(re.split(rb"[\0-/:-?]", sample))
+        sample = b" ".join(word for word in words if not word.isascii())
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    require(encoding, "is not text in UTF-8, UTF-16, Windows-1252 or GBK; save it as UTF-8")
+    return path.open(encoding=encoding, errors="replace")
 
 
 def split(line: str, delimiter: str | None) -> list[str]:
@@ -56,8 +53,8 @@ def _is_one_column(lines: Sequence[str], rows: Sequence[str]) -> bool:
 
 
 def find_delimiter(lines: Sequence[str]) -> str | None:
-    """What divides the numbers in the last of these lines, which lie below any header."""
-    rows = [line.strip(" \n") for line in lines[-60:] if re.search(r"\d", line)]
+    """What divides the cells in the last of these lines, which lie below any header."""
+    rows = [line.strip(" \n") for line in lines[-60:] if re.search(r"\d", line)] or lines
     bare = [re.sub(r'"[^"]*"', "0", row) for row in rows[len(rows) // 2 :]]
     for delimiter in "\t;|":
         if 2 * sum(delimiter in row for row in bare) > len(bare):

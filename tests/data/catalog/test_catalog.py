@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.io
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -97,6 +98,108 @@ def test_spellings_are_merged(listed):
         "runs/c.wav,Inner race,e1,50.00\nruns/d.wav,innerrace,E1,50\n"
     )
     assert {(e.label, e.group, e.load) for e in entries} == {("Inner race", "e1", "50")}
+
+
+def test_punctuation_and_exponents_make_no_new_name(listed):
+    entries = listed(
+        "path,label,load\nruns/a.wav,normal.,5E-01\nruns/b.wav,normal,0.5\n"
+        "runs/c.wav,inner_race,.50\nruns/d.wav,inner race,0.5\n"
+    )
+    assert [e.label for e in entries] == ["normal"] * 2 + ["inner race"] * 2
+    assert {e.load for e in entries} == {"0.5"}
+
+
+@pytest.mark.parametrize("pair", [("A+", "A-"), ("1_1", "11"), ("T-5", "T5"), ("ok", "ok?")])
+def test_labels_that_differ_stay_apart(listed, pair):
+    entries = listed("path,label\nruns/a.wav,{}\nruns/b.wav,{}\n".format(*pair))
+    assert tuple(entry.label for entry in entries) == pair
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [("正常", "gbk"), ("失火", "gbk"), ("缸1", "gbk"), ("Stößel", "cp1252"), ("fricção", "cp1252")],
+)
+def test_one_word_shows_the_encoding(listed, label, encoding):
+    text = "path,label\n" + "".join(f"runs/{name}.wav,normal\n" for name in "abc")
+    assert listed(f"{text}runs/d.wav,{label}\n", encoding)[-1].label == label
+
+
+def test_the_header_decides_the_separator(listed):
+    entries = listed("path,label,notes\nruns/a.wav,ok,cold; idle\nruns/b.wav,ok,warm; idle\n")
+    assert [entry.label for entry in entries] == ["ok", "ok"]
+
+
+def test_cylinders(listed):
+    text = "path,label,Cylinders,cylinder\nruns/a.wav,ok,4.0,\nruns/b.wav,ok,,2\n"
+    assert [entry.cylinders for entry in listed(text)] == [4, None]
+    assert listed("path,label,cylinder\nruns/a.wav,misfire,2\n")[0].cylinders is None
+    for count in ("0", "33", "4.5", "V6", "inf"):
+        with pytest.raises(EsnfaultError, match=r"line 2: cylinders must be .* 1 to 32"):
+            listed(text.replace("4.0", count))
+
+
+@pytest.mark.parametrize(
+    ("title", "cells", "hours"),
+    [
+        ("hours", ["0", "1,5"], [0, 1.5]),
+        ("hours", ["90 min", "2 d"], [1.5, 48]),
+        ("Time [s]", ["1800", ""], [0.5, None]),
+        ("time_h", ["3", "100:30"], [3, 100.5]),
+        ("time", ["2025-03-02T00:30", "2025-03-01 23:00:00"], [1.5, 0]),
+        ("time", ["2025-03-01T12:00+02:00", "2025-03-01T12:00Z"], [0, 2]),
+        ("time", ["01.02.2025 10:00", "02.02.2025 11:00"], [0, 25]),
+        ("time", ["12/02/2025", "13/02/2025"], [0, 24]),
+        ("time", ["2/12/25 1:00 PM", "2/13/25 1:00 AM"], [0, 12]),
+        ("hours", ["3 Mar 2025", "04-Mar-25"], [0, 24]),
+        ("date;time", ["2025-03-01;23:00", "2025-03-02;01:00"], [0, 2]),
+        ("time", ["morning", "after 2 laps"], [None, None]),
+        ("time;Time", ["01/02/2025;x", "02/01/2025;y"], [None, None]),
+    ],
+)
+def test_hours(listed, title, cells, hours):
+    text = f"path;label;{title}\nruns/a.wav;ok;{cells[0]}\nruns/b.wav;ok;{cells[1]}\n"
+    assert [entry.hours for entry in listed(text)] == pytest.approx(hours)
+
+
+@pytest.mark.parametrize(("cell", "cause"), [("late", "a number"), ("01/02/2025", "day or the")])
+def test_bad_hours(listed, cell, cause):
+    with pytest.raises(EsnfaultError, match=f"line 2: .*{cause}"):
+        listed(f"path,label,hours\nruns/a.wav,ok,{cell}\nruns/b.wav,ok,03/05/2025\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["path\nrun 1.wav\n", "file,rpm\nrun 1.wav,\n", "run 1.wav\n", "path,label\nrun 1.wav,\n"],
+)
+def test_a_manifest_without_labels(tmp_path, text):
+    fill(tmp_path, {"run 1.wav": "x", "run 2.wav": "x", "list.csv": text})
+    assert find_entries(tmp_path / "list.csv", labelled=False) == [
+        Entry(tmp_path / "run 1.wav", "")
+    ]
+    with pytest.raises(EsnfaultError, match="label"):
+        find_entries(tmp_path / "list.csv")
+
+
+def test_a_flat_folder_or_one_recording(tmp_path):
+    fill(tmp_path, {"a.csv": SIGNAL, "day 2/b.wav": "x", "notes.txt": "Run 3\n", "rig.png": "\0"})
+    paths = [tmp_path / "a.csv", tmp_path / "day 2/b.wav"]
+    assert find_entries(tmp_path, labelled=False) == [Entry(path, "") for path in paths]
+    assert find_entries(paths[0], labelled=False) == [Entry(paths[0], "")]
+
+
+def test_recordings_with_no_or_another_suffix(tmp_path):
+    recordings = ["ok/2019.06.03.08.15.00", "ok/run", "worn/a.dat", "worn/b.asc"]
+    lookalikes = ["ok/run.bak", "ok/run~", "ok/plot.svg", "ok/levels.json", "worn/heat.log"]
+    notes = dict.fromkeys(["ok/TODO", "ok/LICENSE", "worn/rig.dat"], "Rig 4, at 1500 r/min\n" * 9)
+    fill(tmp_path, dict.fromkeys(recordings + lookalikes, SIGNAL) | notes | {"ok/photo": "\0\1"})
+    soundfile.write(tmp_path / "worn/take.1", np.zeros(100), 8000, format="WAV")
+    paths = [tmp_path / name for name in [*recordings, "worn/take.1"]]
+    assert [entry.path for entry in find_entries(tmp_path)] == paths
+    fill(tmp_path, {"list.csv": "path,label\nok/run,ok\nworn/take.1,worn\n"})
+    assert [entry.path for entry in find_entries(tmp_path)] == [paths[1], paths[-1]]
+    fill(tmp_path, {"list.csv": "path,label\nok/photo,ok\n"})
+    with pytest.raises(EsnfaultError, match="line 2: ok/photo: is not in a known format"):
+        find_entries(tmp_path)
 
 
 def test_all_problems_are_listed_with_their_lines(listed):
