@@ -17,8 +17,8 @@ from benchmarks.suite.workloads import WINDOW, Task, tone_task
 from benchmarks.tasks import TASKS, divide, task_dataset
 from benchmarks.timing import machine, markdown_table, threads, wall_clock
 from esnfault.data.dataset import Dataset
+from esnfault.data.loading import load_dataset
 from esnfault.data.settings import DataSettings
-from esnfault.data.sources import load_dataset
 from esnfault.data.splits import conditions_in
 from esnfault.errors import EsnfaultError
 from esnfault.experiment.metrics import calibration
@@ -55,16 +55,16 @@ def cases(task: str, seed: int, conditions: bool) -> Iterator[tuple[str, Task]]:
     if not conditions:
         yield task, as_arrays(*divide(data, **SPLITS[task]))
         return
-    for name in conditions_in(data.origins):
+    for name in conditions_in(data.context):
         yield f"{task}, condition {name} held out", as_arrays(*divide(data, condition=name))
 
 
 def as_arrays(train: Dataset, test: Dataset) -> Task:
     return Task(
         train.signals.padded().numpy(),
-        train.origins.label,
+        train.labels,
         test.signals.padded().numpy(),
-        test.origins.label,
+        test.labels,
     )
 
 

@@ -1,6 +1,7 @@
 """The SS-ELM paper's engine experiment (Figure 14), on a simulated engine and on si_engine."""
 
 import numpy as np
+import torch
 
 from benchmarks.elm_common import new_figure, output_folder, save_figure
 from benchmarks.elm_trials import (
@@ -15,8 +16,8 @@ from benchmarks.elm_trials import (
 )
 from benchmarks.tasks import task_dataset
 from esnfault.data.dataset import Dataset
+from esnfault.data.loading import load_dataset
 from esnfault.data.settings import DataSettings, SplitSettings
-from esnfault.data.sources import load_dataset
 from esnfault.data.splits import make_split
 from esnfault.models.recipes import build_pipeline
 
@@ -28,14 +29,14 @@ SIMULATED_CYCLES = 12
 def band_energies(dataset: Dataset, without: list[str]) -> Table:
     """Nothing ahead of the readout learns, so the features serve every split."""
     front = build_pipeline("ss_elm", {"without": without}).part(None, -1)
-    return Table(front.transform(dataset.signals), dataset.labels)
+    return Table(front.transform(dataset.signals), torch.from_numpy(dataset.labels))
 
 
 def draw(dataset: Dataset, method: str, seed: int) -> Rows:
     """The paper's numbers of vectors: from anywhere, or from the two sides of a split."""
     if method == "random":
         return random_rows(len(dataset), TRAIN, TEST, seed)
-    split = make_split(dataset.origins, dataset.classes, SplitSettings(method, seed=seed))
+    split = make_split(dataset, SplitSettings(method, seed=seed))
     choose = np.random.default_rng(seed).choice
     return choose(split.training_side, TRAIN, replace=False), choose(
         split.test, TEST, replace=False

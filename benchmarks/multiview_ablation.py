@@ -5,8 +5,8 @@ import torch
 
 from benchmarks.tasks import divide, load_task, task_dataset
 from esnfault.data.dataset import Dataset
+from esnfault.data.loading import load_dataset
 from esnfault.data.settings import DataSettings
-from esnfault.data.sources import load_dataset
 from esnfault.nn.kernel_readout import KernelReadout
 from esnfault.nn.multiview import VIEWS, MultiView
 from esnfault.nn.pipeline import Pipeline
@@ -34,13 +34,13 @@ VARIANTS = {
 
 
 def each_condition(data: Dataset) -> list[Fold]:
-    conditions = data.origins.condition
+    conditions = data.context.condition
     return [(data[conditions != each], data[conditions == each]) for each in np.unique(conditions)]
 
 
 def first_five(fold: Fold) -> Fold:
     train, validation = fold
-    labels = train.origins.label
+    labels = train.labels
     rows = [np.flatnonzero(labels == label)[:5] for label in np.unique(labels)]
     return train[np.concatenate(rows)], validation
 
@@ -50,7 +50,7 @@ def validation_folds() -> dict[str, list[Fold]]:
     is_early = np.arange(len(forda)) < len(forda) // 2
     # The two engine tasks share their recordings, so both test sets are taken out.
     engine = divide(task_dataset("engine-later"), name="time")[0]
-    engine = engine[engine.origins.condition != "2500"]
+    engine = engine[engine.context.condition != "2500"]
     later = divide(engine, name="time")
     noisy = each_condition(load_task("bearing-noisy")[0])
     return {
@@ -73,8 +73,8 @@ def accuracies(train: Dataset, validation: Dataset) -> list[float]:
             seen = front.fit_transform(train.signals, train.labels)
             described[key] = seen, front.transform(validation.signals)
         seen, unseen = (x.flatten(1) if views is None else x[:, views] for x in described[key])
-        logits = KernelReadout(**readout_settings).fit(seen, train.labels)(unseen)
-        found.append(100 * float((logits.argmax(1) == validation.labels).double().mean()))
+        logits = KernelReadout(**readout_settings).fit(seen, torch.from_numpy(train.labels))(unseen)
+        found.append(100 * float((logits.argmax(1).numpy() == validation.labels).mean()))
     return found
 
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from esnfault.data.dataset import Dataset
+from esnfault.data.loading import load_dataset
 from esnfault.data.settings import DataSettings, SplitSettings
-from esnfault.data.sources import load_dataset
 from esnfault.data.splits import make_split
 
 ENGINE = {"name": "files", "path": "si_engine", "window": 4096}
@@ -38,7 +38,7 @@ def task_dataset(task: str, seed: int = 0) -> Dataset:
 
 def divide(dataset: Dataset, **split: object) -> tuple[Dataset, Dataset]:
     """The training side and the test set."""
-    sides = make_split(dataset.origins, dataset.classes, SplitSettings(**split))
+    sides = make_split(dataset, SplitSettings(**split))
     return dataset[sides.training_side], dataset[sides.test]
 
 

@@ -13,12 +13,13 @@ from torch import Tensor
 
 from benchmarks.tasks import TASKS, divide, measured, task_dataset
 from benchmarks.timing import machine
-from esnfault.data.dataset import Dataset, numbered
+from esnfault.data.dataset import Dataset
+from esnfault.data.loading import load_dataset
 from esnfault.data.settings import DataSettings
-from esnfault.data.sources import load_dataset
 from esnfault.data.splits import conditions_in
 from esnfault.experiment.signatures import fault_signatures
 from esnfault.functional.decibels import decibel_spectrum
+from esnfault.nn.context import numbered
 from esnfault.nn.detector import Detector
 from esnfault.nn.novelty import Novelty
 from esnfault.nn.pipeline import Pipeline
@@ -53,18 +54,17 @@ def machine_data(name: str, window: int, rate: float | None) -> Dataset:
 
 
 def informed(data: Dataset) -> Training:
-    groups, conditions = numbered(data.origins.group), numbered(data.origins.condition)
-    return Training(torch.from_numpy(groups), torch.from_numpy(conditions))
+    return Training(data.context)
 
 
 def novelty(data: Dataset, training: Training | None = None) -> Novelty:
-    return Novelty().fit(data.signals, data.labels, training)
+    return Novelty().fit(data.signals, torch.from_numpy(data.labels), training)
 
 
 def unknowns(model: Novelty, data: Dataset, windows: Tensor | None = None) -> Unknowns:
     """A recording is unknown when more than half of its windows are."""
     strangeness, _ = model.assess(data.signals if windows is None else Signals.stack(windows))
-    recordings = numbered(data.origins.piece)
+    recordings = numbered(data.context.recording)
     shares = np.bincount(recordings, (strangeness > 1).numpy()) / np.bincount(recordings)
     return int((shares > 0.5).sum()), len(shares)
 
@@ -72,14 +72,14 @@ def unknowns(model: Novelty, data: Dataset, windows: Tensor | None = None) -> Un
 def few_a_class(data: Dataset, seed: int) -> Dataset:
     """Neighbouring windows from a random place, which show less variety than scattered ones."""
     generator, chosen = np.random.default_rng(seed), []
-    for label in np.unique(data.origins.label):
-        members = np.flatnonzero(data.origins.label == label)
+    for label in np.unique(data.labels):
+        members = np.flatnonzero(data.labels == label)
         chosen.append(members[generator.integers(len(members) - FEW) :][:FEW])
     return data[np.concatenate(chosen)]
 
 
 def ordinary(task: str, data: Dataset, split: dict[str, Any]) -> dict[str, Any]:
-    each = [{"condition": name} for name in conditions_in(data.origins)]
+    each = [{"condition": name} for name in conditions_in(data.context)]
     sides = [divide(data, **one) for one in (each if "condition" in split else [split])]
     few = [(few_a_class(train, seed), test) for train, test in sides for seed in range(DRAWS)]
     return {
@@ -108,8 +108,8 @@ def strangers(task: str, data: Dataset, split: dict[str, Any]) -> dict[str, Any]
     def left_out() -> Iterator[Unknowns]:
         for label, name in enumerate(data.classes):
             if name != data.healthy:
-                rest = train[np.flatnonzero(train.origins.label != label)]
-                fault = test[np.flatnonzero(test.origins.label == label)]
+                rest = train[np.flatnonzero(train.labels != label)]
+                fault = test[np.flatnonzero(test.labels == label)]
                 yield unknowns(novelty(rest, informed(rest)), fault)
 
     rate = data.preprocessing.sample_rate
@@ -127,8 +127,8 @@ def strangers(task: str, data: Dataset, split: dict[str, Any]) -> dict[str, Any]
 def detections(title: str, data: Dataset, **split: Any) -> Iterator[dict[str, Any]]:
     healthy = data.classes.index(str(data.healthy))
     train, test = divide(data, **split)
-    train = train[np.flatnonzero(train.origins.label == healthy)]
-    faulty = test.origins.label != healthy
+    train = train[np.flatnonzero(train.labels == healthy)]
+    faulty = test.labels != healthy
 
     def row(method: str, scores: np.ndarray) -> dict[str, Any]:
         return {
@@ -158,7 +158,9 @@ def detections(title: str, data: Dataset, **split: Any) -> Iterator[dict[str, An
 def signatures(data: Dataset) -> Iterator[dict[str, Any]]:
     healthy, rate = data.classes.index(str(data.healthy)), data.preprocessing.sample_rate
     conditions = informed(data).conditions
-    found = fault_signatures(data.signals, data.labels, data.classes, healthy, rate, conditions)
+    found = fault_signatures(
+        data.signals, torch.from_numpy(data.labels), data.classes, healthy, rate, conditions
+    )
     for name, fault in found["faults"].items():
         bands = ("{low:,.0f} to {high:,.0f} Hz: {db:+.1f} dB".format(**b) for b in fault["bands"])
         yield {"fault": name, "bands": "; ".join(bands)}

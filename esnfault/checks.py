@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Collection
 from typing import Any
 
+from esnfault import limits
 from esnfault.errors import require
 
 
@@ -41,6 +42,14 @@ def positive(name: str, value: Any, high: float = math.inf) -> float:
         f"{name} must be a number above 0{limit}, not {value!r}",
     )
     return float(value)
+
+
+def rpm(name: str, value: Any) -> float:
+    return positive(name, value, limits.MAX_RPM)
+
+
+def cylinders(name: str, value: Any) -> int:
+    return whole(name, value, 1, limits.MAX_CYLINDERS)
 
 
 def flag(name: str, value: Any) -> bool:

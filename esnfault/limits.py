@@ -4,6 +4,7 @@ MAX_CHANNELS = 128  # read at once; a file may hold more
 MAX_WINDOW = 2**20  # samples in one window or cycle
 MAX_CLASSES = 1000
 MAX_CYLINDERS = 32
+MAX_RPM = 1e6
 MAX_MODEL_BYTES = 2**31
 MAX_VALUES = 2**30  # numbers held in memory from one file; a streamed file may be longer
 MAX_COLUMNS = 4096  # in a text table or sheet

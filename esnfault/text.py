@@ -1,16 +1,26 @@
 """Users' text, such as labels and file names, made safe for where it is shown."""
 
+import csv
+import io
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Context, Decimal
+
+_FORMULA = re.compile(r"\s*(?![-+]?[\d.]+$)[-+=@]")
+_REORDERING = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI")
 
 
 def printable(text: object) -> str:
-    """One line with control characters spelled out, so that it cannot drive a terminal."""
-    return "".join(
-        repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") else char
-        for char in str(text)
+    """One line with control characters spelled out, so that it cannot drive a display."""
+    return "".join(repr(char)[1:-1] if _is_control(char) else char for char in str(text))
+
+
+def _is_control(char: str) -> bool:
+    return (
+        unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp")
+        or unicodedata.bidirectional(char) in _REORDERING
+        or char in "\u200e\u200f\u061c"
     )
 
 
@@ -30,6 +40,20 @@ def aligned(rows: Sequence[Sequence[object]]) -> str:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells)
+
+
+def csv_text(rows: Sequence[Mapping[str, object]]) -> str:
+    """Rows as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return "'" * bool(_FORMULA.match(value)) + printable(value)
+
+    text = io.StringIO()
+    lines = [list(rows[0]), *(row.values() for row in rows)]
+    csv.writer(text, lineterminator="\n").writerows(map(cell, line) for line in lines)
+    return text.getvalue()
 
 
 def duration(seconds: float) -> str:

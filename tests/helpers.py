@@ -7,6 +7,8 @@ import soundfile
 from scipy import signal
 
 from esnfault.models.recipes import RECIPES
+from esnfault.nn.context import Context
+from esnfault.nn.stage import Training
 
 NETWORKS = ["cnn", "cnn_bn", "dbn", "gru", "lstm", "wdcnn"]
 CLOSED_FORM = sorted(set(RECIPES) - set(NETWORKS))
@@ -34,6 +36,11 @@ def ringing(label, length, rng, rate=RATE):
 def examples(count=20, length=512, labels=("normal", "knock", "rattle"), seed=0):
     rng, y = np.random.default_rng(seed), np.tile(labels, count)
     return np.stack([ringing(label, length, rng) for label in y]), y
+
+
+def tied(groups, **known):
+    """What a stage is told of items that were recorded together."""
+    return Training(Context.of(len(groups), recording=groups.cpu(), **known))
 
 
 def write_wav(path, label, length=8192, rate=RATE, seed=None):

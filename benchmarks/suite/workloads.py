@@ -10,8 +10,8 @@ from torch import Tensor
 
 from benchmarks.suite.bench import Bench
 from benchmarks.tasks import divide
+from esnfault.data.loading import load_dataset
 from esnfault.data.settings import DataSettings
-from esnfault.data.sources import load_dataset
 from esnfault.models.classifier import FaultClassifier
 from esnfault.models.recipes import RECIPES
 
@@ -55,7 +55,7 @@ def engine_task(quick: bool) -> Task:
         signals, step = side.signals, 3 if quick else 1
         spans = zip(signals.starts.tolist(), signals.lengths.tolist(), strict=True)
         cycles = [signals.samples[0, start : start + length] for start, length in spans]
-        sides += [cycles[::step], side.origins.label[::step]]
+        sides += [cycles[::step], side.labels[::step]]
     return Task(*sides)
 
 

@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     plan_of(base)
     data = datamodule_of(base)
     data_hash = data.dataset.content_hash()
-    jobs = plan_jobs(request, base, data.dataset.origins)
+    jobs = plan_jobs(request, base, data.dataset)
     for config in jobs.values():
         plan_of(config)
     # The same command on the same data comes back to the same folder, and so resumes.

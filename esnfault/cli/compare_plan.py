@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from esnfault import checks
 from esnfault.cli.configuration import compose, key_of
-from esnfault.data.dataset import Origins
+from esnfault.data.dataset import Dataset
 from esnfault.data.settings import SplitSettings
 from esnfault.data.splits import can_hold_out, conditions_in, make_split
 from esnfault.errors import require
@@ -52,7 +52,7 @@ def _listed(values: str | None) -> list[str]:
     )
 
 
-def plan_jobs(request: Request, base: Config, origins: Origins) -> dict[str, Config]:
+def plan_jobs(request: Request, base: Config, data: Dataset) -> dict[str, Config]:
     """Each job's folder, relative to the comparison's, and its configuration."""
     comparison = base["compare"]
     seeds = [checks.whole("each seed", seed, 0) for seed in request.seeds or comparison["seeds"]]
@@ -63,13 +63,13 @@ def plan_jobs(request: Request, base: Config, origins: Origins) -> dict[str, Con
             f"none of the compared models has the setting {key_of(override)}",
         )
     if comparison["redraw_split"]:
-        _require_redraws(base, origins)
+        _require_redraws(base, data)
     jobs: dict[str, Config] = {}
     for order, (name, row) in enumerate(rows.items()):
         settings = [each for each in request.model_settings if _applies(each, row["model"])]
         given = [*request.shared, *settings]
         config = compose([f"model={row['model']}", *row.get("overrides", ()), *given])
-        for prefix, sweep, varied in _variants(config, comparison["sweeps"], origins):
+        for prefix, sweep, varied in _variants(config, comparison["sweeps"], data):
             for seed in seeds:
                 place = {
                     "row": _label(name, row, given),
@@ -94,10 +94,9 @@ def _label(name: str, row: dict[str, Any], given: list[str]) -> str:
     return f"{name} ({' '.join(changed)})" if changed else name
 
 
-def _require_redraws(base: Config, origins: Origins) -> None:
-    classes = range(origins.label.max() + 1)
+def _require_redraws(base: Config, data: Dataset) -> None:
     settings = (SplitSettings(**base["split"] | {"seed": seed}) for seed in (0, 1))
-    first, second = (make_split(origins, classes, each).test.tolist() for each in settings)
+    first, second = (make_split(data, each).test.tolist() for each in settings)
     require(
         first != second,
         f"this experiment redraws the split, but split={base['split']['name']} gives the same "
@@ -129,7 +128,7 @@ def _applies(override: str, model: str) -> bool:
 
 
 def _variants(
-    config: Config, sweeps: dict[str, Any], origins: Origins
+    config: Config, sweeps: dict[str, Any], data: Dataset
 ) -> Iterator[tuple[str, dict[str, Any] | None, Config]]:
     sweeps = {name: sweep for name, sweep in sweeps.items() if sweep}
     if not sweeps:
@@ -145,8 +144,8 @@ def _variants(
             # Data without conditions simply has no such sweep.
             values = [
                 each
-                for each in conditions_in(origins)
-                if can_hold_out(origins, origins.condition == each)
+                for each in conditions_in(data.context)
+                if can_hold_out(data, data.context.condition == each)
             ]
             fixed = {"name": "condition", "rpm": None, "load": None}
         for position, value in enumerate(values):

@@ -51,6 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
             "model", type=Path, metavar="MODEL", help="a model file or a run's folder"
         )
         each.add_argument("--device", default="cpu", help="cpu (the default), cuda or auto")
+        each.add_argument("--cylinders", type=int, metavar="N", help="of the engine")
         reading(each)
 
     train = command(

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from typing import Any
 
 from esnfault import checks
@@ -9,21 +10,26 @@ from esnfault.cli.main import complain
 from esnfault.devices import resolve_device
 from esnfault.errors import EsnfaultError
 from esnfault.models.storage import load_model
-from esnfault.models.verdicts import diagnose
 from esnfault.text import percent, printable, some
 
 MOST_STRETCHES = 20
+CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "sample_rate": checks.positive,
+    "rpm": checks.rpm,
+    "cylinders": checks.cylinders,
+}
 
 
 def run(arguments: argparse.Namespace) -> int:
-    for flag, value in (("--sample-rate", arguments.sample_rate), ("--rpm", arguments.rpm)):
-        if value is not None:
-            checks.positive(flag, value)
+    for name, check in CHECKS.items():
+        if (value := getattr(arguments, name)) is not None:
+            check(f"--{name.replace('_', '-')}", value)
     model = load_model(arguments.model).to(resolve_device(arguments.device))
+    given = {name: getattr(arguments, name) for name in ("channel", *CHECKS)}
     answers = []
     for file in arguments.files:
         try:
-            answer = diagnose(model, file, arguments.channel, arguments.sample_rate, arguments.rpm)
+            answer = model.diagnose(file, **given)
         except EsnfaultError as error:
             complain(error)
             answer = {"file": file, "verdict": None, "confidence": None, "error": str(error)}

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from esnfault.data.dataset import Dataset
+from esnfault.data.loading import load_dataset
 from esnfault.data.settings import DataSettings, SplitSettings
-from esnfault.data.sources import load_dataset
 from esnfault.data.splits import Split, make_split
 
 
@@ -35,7 +35,7 @@ class FaultDataModule(LightningDataModule):
     def setup(self, stage: str | None = None) -> None:
         if not hasattr(self, "split"):
             self.dataset = data = load_dataset(self.data_settings)
-            self.split = make_split(data.origins, data.classes, self.split_settings, data.healthy)
+            self.split = make_split(data, self.split_settings)
 
     def train_dataloader(self) -> DataLoader:
         return self._loader(self.split.train, shuffle=True)
@@ -58,4 +58,4 @@ class FaultDataModule(LightningDataModule):
 
     def _batch(self, positions: list[int]) -> tuple[Tensor, Tensor, Tensor]:
         batch = self.dataset[np.array(positions)]
-        return batch.signals.padded(), batch.signals.lengths, batch.labels
+        return batch.signals.padded(), batch.signals.lengths, torch.from_numpy(batch.labels)

@@ -12,11 +12,13 @@ import torch
 
 from esnfault import limits
 from esnfault.data import cycles
-from esnfault.data.marking import Marks, Search, even_marks, found_marks
+from esnfault.data.cycles.boundaries import Marks, even_marks, found_marks
+from esnfault.data.cycles.sources import SOURCES, CycleFinder, best_source
+from esnfault.data.quality import clipped_samples
 from esnfault.data.resampling import band_limited, rate_ratio, resampled
+from esnfault.data.tracks import Track
 from esnfault.errors import require
 from esnfault.io import Recording, unit_factor
-from esnfault.io.formats import cwru
 from esnfault.text import some
 
 # Rates worked out from a rounded time column differ by this share and still mean the same.
@@ -30,7 +32,7 @@ class Windows(NamedTuple):
 
     samples: torch.Tensor  # (channels, total), back to back
     lengths: torch.Tensor
-    marks: np.ndarray  # where each starts and the last ends, in samples at the model's rate
+    measured: dict[str, np.ndarray]  # the fields of `Context` that the recording itself gives
     is_lost: np.ndarray  # for each: it only fills a stretch in which no engine cycle was found
 
 
@@ -55,7 +57,7 @@ class Preprocessing:
     def describe(self) -> str:
         rate = f" at {self.sample_rate:g} Hz" if self.sample_rate else ""
         if self.channels != ("1",):
-            names = some((cwru.without_number(name).lstrip("_") for name in self.channels), 16)
+            names = some(self.channels, 16)
             rate += f" from channel{'s' * (len(self.channels) > 1)} {names}"
         if self.window:
             return f"windows of {self.window} samples{rate}"
@@ -70,13 +72,23 @@ class Preprocessing:
         stream = iter(blocks)
         first = next(stream)
         ratio = self._ratio(first.sample_rate)
-        for_samples, for_marks = _in_step(itertools.chain([first], stream))
+        finder, speeds, clipping = self._finder(first, rpm), Track(), Track()
+
+        def measuring(block: Recording) -> Recording:
+            # Resampling would round off the flat tops that show clipping.
+            length = block.samples.shape[1] * float(ratio)
+            clipped = clipped_samples(block.samples).any(0)
+            clipping.add(clipped if clipped.any() else 0, length)
+            speeds.add(finder.speeds(block) if self.window else finder.rpm or np.nan, length)
+            return block
+
+        for_samples, for_marks = _in_step(map(measuring, itertools.chain([first], stream)))
         samples = resampled(map(self._in_own_units, for_samples), ratio)
         if self.band_limited and self.sample_rate:
             samples = band_limited(
                 samples, (self.lowest_rate or self.sample_rate) / self.sample_rate
             )
-        marks = self._marks(for_marks, first, float(ratio), rpm)
+        marks = self._marks(for_marks, finder, float(ratio))
 
         held, held_from = np.empty((len(self.channels), 0), np.float32), 0
         pending, count = Marks(np.empty(0), np.empty(0, bool)), 0
@@ -86,7 +98,9 @@ class Preprocessing:
                 pending = Marks(*map(np.concatenate, zip(pending, more_marks, strict=True)))
             ready = int((np.rint(pending.positions) <= held_from + held.shape[1]).sum())
             if ready > 1:
-                yield self._windows(held, Marks(*(each[:ready] for each in pending)), held_from)
+                whole = Marks(*(each[:ready] for each in pending))
+                means = (track.means(whole.positions) for track in (speeds, clipping))
+                yield self._windows(held, whole, held_from, *means)
                 count += ready - 1
                 pending = Marks(*(each[ready - 1 :] for each in pending))
                 done = int(pending.positions[0]) - held_from
@@ -120,43 +134,21 @@ class Preprocessing:
         samples = block.samples if set(factors) == {1.0} else block.samples * np.c_[factors]
         return np.require(samples, np.float32, ["C", "W"])
 
+    def _finder(self, first: Recording, rpm: float | None) -> CycleFinder:
+        source = best_source(first, rpm, SOURCES[self.cycles_from or "tacho"]) or "rpm"
+        engine = self.strokes, self.pulses, self.missing_teeth
+        return CycleFinder(source, first.sample_rate, rpm or first.rpm, *engine)
+
     def _marks(
-        self, blocks: Iterator[Recording], first: Recording, ratio: float, rpm: float | None
+        self, blocks: Iterator[Recording], finder: CycleFinder, ratio: float
     ) -> Iterator[Marks]:
         """For each block, the boundaries that it adds, in samples at the model's rate."""
-        period = self.window
-        if period is None and (searching := self._search(first, rpm)):
-            field, search = searching
-            usual = statistics.fmean(self.cycle_lengths) / ratio if self.cycle_lengths else None
-            clues = (np.atleast_2d(getattr(block, field)) for block in blocks)
-            found = found_marks(clues, search, usual)
-            return (Marks(each.positions * ratio, each.is_lost) for each in found)
-        sizes = (block.samples.shape[1] * ratio for block in blocks)
-        return even_marks(sizes, period or self._period(rpm or first.rpm))
-
-    def _search(self, first: Recording, rpm: float | None) -> tuple[str, Search] | None:
-        """Which field of a block shows its cycles, and how; None where the speed is one number."""
-        rate, speed = first.sample_rate, rpm or first.rpm
-        if self.cycles_from == "signal":
-            return "samples", lambda samples, previous: cycles.estimate_marks(
-                samples, rate, strokes=self.strokes, rpm_hint=speed, previous=previous
-            )
-        has_tacho = first.tacho is not None and not (rpm and np.ptp(first.tacho) == 0)
-        if self.cycles_from == "tacho" and has_tacho:
-            return "tacho", lambda tacho, previous: cycles.marks_from_tacho(
-                tacho[0],
-                strokes=self.strokes,
-                pulses=self.pulses,
-                missing=self.missing_teeth,
-                sample_rate=rate,
-                rpm=speed,
-                previous=previous,
-            )
-        if rpm is None and rate and first.speeds is not None:
-            return "speeds", lambda speeds, previous: cycles.marks_from_speeds(
-                speeds[0], rate, self.strokes, previous
-            )
-        return None
+        if self.window or finder.source == "rpm":
+            sizes = (block.samples.shape[1] * ratio for block in blocks)
+            return even_marks(sizes, self.window or self._period(finder.rpm))
+        usual = statistics.fmean(self.cycle_lengths) / ratio if self.cycle_lengths else None
+        found = found_marks(map(finder.clues, blocks), finder.marks, usual)
+        return (Marks(each.positions * ratio, each.is_lost) for each in found)
 
     def _period(self, rpm: float | None) -> float:
         require(rpm, "the model was trained on engine cycles: give the speed with --rpm N")
@@ -176,7 +168,9 @@ class Preprocessing:
             )
         return period
 
-    def _windows(self, held: np.ndarray, marks: Marks, held_from: int) -> Windows:
+    def _windows(
+        self, held: np.ndarray, marks: Marks, held_from: int, rpm: np.ndarray, clipped: np.ndarray
+    ) -> Windows:
         positions = marks.positions - held_from
         if self.angle_points:
             turned = cycles.to_crank_angle(held, positions, self.angle_points)
@@ -186,7 +180,17 @@ class Preprocessing:
             edges = np.rint(marks.positions).astype(np.int64) - held_from
             samples = torch.from_numpy(held[:, edges[0] : edges[-1]])
             lengths = torch.from_numpy(np.diff(edges))
-        return Windows(samples, lengths, marks.positions, marks.is_lost[1:])
+        spans, rate = np.diff(marks.positions), self.sample_rate
+        if rate and not self.window:
+            rpm = cycles.cycle_rpm(marks.positions, rate, self.strokes) * ~marks.is_lost[1:]
+        measured = {
+            "rpm": np.where(rpm > 0, rpm.round(6), np.nan),
+            "sample_rate": (self.angle_points or spans) / spans * (rate or np.nan),
+            "time": marks.positions[:-1] / (rate or 1),
+            "duration": spans / (rate or 1),
+            "clipped": clipped,
+        }
+        return Windows(samples, lengths, measured, marks.is_lost[1:])
 
 
 def _in_step(blocks: Iterator[Recording]) -> tuple[Iterator[Recording], Iterator[Recording]]:

@@ -19,6 +19,7 @@ class DataSettings:
     window: int | None = None
     cycles_from: str = "auto"
     rpm: float | None = None
+    cylinders: int | None = None
     strokes: int = 4
     tacho: Any = None
     pulses: float | None = None
@@ -44,6 +45,7 @@ class DataSettings:
         for name, low, high in (
             ("window", 2, limits.MAX_WINDOW),
             ("angle_points", 2, limits.MAX_WINDOW),
+            ("cylinders", 1, limits.MAX_CYLINDERS),
             ("missing_teeth", 0, limits.MAX_WINDOW),
         ):
             if getattr(self, name) is not None:

@@ -3,14 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from esnfault.data.dataset import SAME_SPEED, Origins, digest, name_key
+from esnfault.data.dataset import Dataset, digest
+from esnfault.data.origins import SAME_SPEED
 from esnfault.data.settings import SplitSettings
 from esnfault.errors import EsnfaultError, require
-from esnfault.text import some
+from esnfault.nn.context import Context, positions_of
+from esnfault.text import name_key, some
 
 SENTENCES = {
     "recording": "Whole recordings were held out, class by class; this does not show how the model "
@@ -51,26 +53,24 @@ class HeldOut(NamedTuple):
     by_time: Sequence[int] = ()  # classes with a single recording
 
 
-def make_split(
-    origins: Origins, classes: Sequence[object], settings: SplitSettings, healthy: object = None
-) -> Split:
-    """Every class must reach the training set, unless only `healthy` does, for a detector."""
-    method = settings.name
-    if method == "auto" and (origins.side != "").any():
+def make_split(data: Dataset, settings: SplitSettings) -> Split:
+    """Every class must reach the training set, unless only the healthy one does, for a detector."""
+    method, classes = settings.name, data.classes
+    if method == "auto" and (data.context.side != "").any():
         method = "column"
     if method == "column":
         require(
-            (origins.side != "").all(),
+            (data.context.side != "").all(),
             "split=column needs a split for every recording: fill in the manifest's split column",
         )
-        test = HeldOut(origins.side == "test", method)
+        test = HeldOut(data.context.side == "test", method)
         require(test.mask.any(), "the split column has no test recording: mark some, or remove it")
     elif method == "condition":
-        test = _named_condition(origins, settings)
+        test = _named_condition(data, settings)
     else:
-        test = _hold_out(origins, method, settings.test_share, settings.seed)
-        if origins.overlaps.any() and (method == "time" or not test.mask.any()):
-            names = some(classes[label] for label in np.unique(origins.label[origins.overlaps]))
+        test = _hold_out(data, method, settings.test_share, settings.seed)
+        if data.context.overlaps.any() and (method == "time" or not test.mask.any()):
+            names = some(classes[label] for label in np.unique(data.labels[data.context.overlaps]))
             raise EsnfaultError(
                 f"the files of {names} overlap, so the end of one is training data in another: "
                 "join each recording's pieces into one file. `esnfault inspect` names them"
@@ -82,47 +82,47 @@ def make_split(
         )
 
     rest = np.flatnonzero(~test.mask)
-    if method == "column" and (origins.side == "val").any():
-        is_val = origins.side[rest] == "val"
+    if method == "column" and (data.context.side == "val").any():
+        is_val = data.context.side[rest] == "val"
     else:
-        is_val = validation_mask(origins[rest], test.method, settings.val_share, settings.seed)
-    train, val = (_thinned(origins, part, settings) for part in (rest[~is_val], rest[is_val]))
-    untrained = [classes[label] for label in np.setdiff1d(origins.label, origins.label[train])]
-    is_detection = [classes[label] for label in np.unique(origins.label[rest])] == [healthy]
+        is_val = validation_mask(data[rest], test.method, settings.val_share, settings.seed)
+    train, val = (_thinned(data, part, settings) for part in (rest[~is_val], rest[is_val]))
+    untrained = [classes[label] for label in np.setdiff1d(data.labels, data.labels[train])]
+    is_detection = [classes[label] for label in np.unique(data.labels[rest])] == [data.healthy]
     require(
         len(train) and (is_detection or not untrained),
         f"split={method} leaves no training data for {some(untrained)}",
     )
-    sentence = _sentence(origins, classes, test)
+    sentence = _sentence(data, test)
     return Split(train, val, np.flatnonzero(test.mask), test.method, sentence)
 
 
 def validation_mask(
-    origins: Origins, method: str = "auto", share: float = SplitSettings.val_share, seed: int = 0
+    data: Dataset[Any], method: str = "auto", share: float = SplitSettings.val_share, seed: int = 0
 ) -> np.ndarray:
     """Part of the training side, by the rule that held out the test set where that can be done."""
-    if method == "condition" and (held := _whole_condition(origins, seed)):
+    if method == "condition" and (held := _whole_condition(data, seed)):
         return held.mask
     method = method if method in ("time", "random", "recording") else "auto"
-    return _hold_out(origins, method, share, seed + 1).mask
+    return _hold_out(data, method, share, seed + 1).mask
 
 
-def _hold_out(origins: Origins, method: str, share: float, seed: int) -> HeldOut:
+def _hold_out(data: Dataset[Any], method: str, share: float, seed: int) -> HeldOut:
     if method == "time":
-        return HeldOut(_ends(origins, share), method)
+        return HeldOut(_ends(data, share), method)
     if method == "random":
-        return HeldOut(_random_share(origins.label, share, seed), method)
+        return HeldOut(_random_share(data.labels, share, seed), method)
     # Overlapping pieces have no one end to hold out.
-    in_pieces = set(origins.label[origins.overlaps].tolist())
-    counts = _count_by(origins.label, origins.recording)
+    in_pieces = set(data.labels[data.context.overlaps].tolist())
+    counts = _count_by(data.labels, data.context.original)
     lone = [label for label, count in counts.items() if count == 1 and label not in in_pieces]
-    is_lone = np.isin(origins.label, lone)
-    mask = _ends(origins, share) & is_lone
+    is_lone = np.isin(data.labels, lone)
+    mask = _ends(data, share) & is_lone
     if is_lone.all():
         return HeldOut(mask, "time")
     # Copies and group mates of a recording that is split by time stay out of the test set.
-    is_free = ~np.isin(origins.group, origins.group[is_lone])
-    others, held = origins[is_free], None
+    is_free = ~np.isin(data.context.group, data.context.group[is_lone])
+    others, held = data[is_free], None
     if method == "auto" and _one_recording_per_condition(others):
         held = _whole_condition(others, seed)
     held = held or HeldOut(_whole_groups(others, share, seed), "recording")
@@ -135,16 +135,15 @@ def _count_by(keys: np.ndarray, values: np.ndarray) -> Counter:
     return Counter(key for key, _ in set(zip(keys.tolist(), values.tolist(), strict=True)))
 
 
-def _one_recording_per_condition(origins: Origins) -> bool:
-    cells = np.char.add(np.char.add(origins.label.astype(str), " "), origins.condition)
-    return set(_count_by(cells, origins.recording).values()) == {1}
+def _one_recording_per_condition(data: Dataset[Any]) -> bool:
+    cells = np.char.add(np.char.add(data.labels.astype(str), " "), data.context.condition)
+    return set(_count_by(cells, data.context.original).values()) == {1}
 
 
-def _ends(origins: Origins, share: float) -> np.ndarray:
+def _ends(data: Dataset[Any], share: float) -> np.ndarray:
     """The last windows of each recording. Each copy of a recording is cut at the same place."""
-    mask = np.zeros(len(origins), bool)
-    order = np.argsort(origins.piece, kind="stable")
-    for positions in np.split(order, np.flatnonzero(np.diff(origins.piece[order])) + 1):
+    mask = np.zeros(len(data), bool)
+    for positions in positions_of(data.context.recording):
         mask[positions[len(positions) - _part(len(positions), share) :]] = True
     return mask
 
@@ -162,11 +161,11 @@ def _random_share(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
     return mask
 
 
-def _whole_groups(origins: Origins, share: float, seed: int) -> np.ndarray:
+def _whole_groups(data: Dataset[Any], share: float, seed: int) -> np.ndarray:
     """A share of each class's groups, spread over its conditions, never a class's last one."""
     classes_of: dict[int, set[int]] = defaultdict(set)
     groups_of: dict[int, dict[int, str]] = defaultdict(dict)
-    columns = origins.group.tolist(), origins.label.tolist(), origins.condition.tolist()
+    columns = data.context.group.tolist(), data.labels.tolist(), data.context.condition.tolist()
     for group, label, condition in zip(*columns, strict=True):
         classes_of[group].add(label)
         groups_of[label][group] = condition
@@ -185,46 +184,48 @@ def _whole_groups(origins: Origins, share: float, seed: int) -> np.ndarray:
                 held.add(group)
                 for each in classes_of[group]:
                     left[each] -= 1
-    return np.isin(origins.group, list(held))
+    return np.isin(data.context.group, list(held))
 
 
-def conditions_in(origins: Origins) -> list[str]:
+def conditions_in(context: Context) -> list[str]:
     """The named conditions, numbers in numerical order."""
 
     def order(name: str) -> tuple[float, str]:
         leading = name[: len(name) - len(name.lstrip("0123456789"))]
         return float(leading or "inf"), name
 
-    return sorted(set(origins.condition.tolist()) - {""}, key=order)
+    return sorted(set(context.condition.tolist()) - {""}, key=order)
 
 
-def can_hold_out(origins: Origins, mask: np.ndarray) -> bool:
+def can_hold_out(data: Dataset[Any], mask: np.ndarray) -> bool:
     """Whether the rest still has every class, and shares no group with `mask`."""
-    keeps_classes = np.isin(origins.label[mask], origins.label[~mask]).all()
-    return bool(keeps_classes and not np.isin(origins.group[mask], origins.group[~mask]).any())
+    keeps_classes = np.isin(data.labels[mask], data.labels[~mask]).all()
+    return bool(
+        keeps_classes and not np.isin(data.context.group[mask], data.context.group[~mask]).any()
+    )
 
 
-def _whole_condition(origins: Origins, seed: int, partial: bool = False) -> HeldOut | None:
+def _whole_condition(data: Dataset[Any], seed: int, partial: bool = False) -> HeldOut | None:
     """A condition that has every class, or with `partial` the most; for seed 0 the middle one."""
-    coverage = _count_by(origins.condition, origins.label)
-    least = 1 if partial else len(np.unique(origins.label))
+    coverage = _count_by(data.context.condition, data.labels)
+    least = 1 if partial else len(np.unique(data.labels))
     names = [
         name
-        for name in conditions_in(origins)
-        if coverage[name] >= least and can_hold_out(origins, origins.condition == name)
+        for name in conditions_in(data.context)
+        if coverage[name] >= least and can_hold_out(data, data.context.condition == name)
     ]
     if not names:
         return None
     most = max(coverage[name] for name in names)
     names = [name for name in names if coverage[name] == most]
     name = names[(len(names) // 2 + seed) % len(names)]
-    return HeldOut(origins.condition == name, "condition", name)
+    return HeldOut(data.context.condition == name, "condition", name)
 
 
-def _named_condition(origins: Origins, settings: SplitSettings) -> HeldOut:
-    mask, named = np.ones(len(origins), bool), []
-    for column in ("condition", "rpm", "load"):
-        wanted, values = getattr(settings, column), getattr(origins, column)
+def _named_condition(data: Dataset[Any], settings: SplitSettings) -> HeldOut:
+    mask, named = np.ones(len(data), bool), []
+    for column, field in (("condition", "condition"), ("rpm", "nominal_rpm"), ("load", "load")):
+        wanted, values = getattr(settings, column), getattr(data.context, field)
         if wanted is None:
             continue
         if column == "rpm":
@@ -243,7 +244,7 @@ def _named_condition(origins: Origins, settings: SplitSettings) -> HeldOut:
         mask &= matches
         named.append(str(wanted) if column == "condition" else f"{column}={wanted}")
     if not named:
-        if held := _whole_condition(origins, settings.seed, partial=True):
+        if held := _whole_condition(data, settings.seed, partial=True):
             return held
         raise EsnfaultError(
             "split=condition found no condition to hold out: it needs a condition, rpm or load "
@@ -252,25 +253,25 @@ def _named_condition(origins: Origins, settings: SplitSettings) -> HeldOut:
     name = ", ".join(named)
     require(mask.any(), f"no recording has {name}")
     require(
-        not np.isin(origins.group[mask], origins.group[~mask]).any(),
+        not np.isin(data.context.group[mask], data.context.group[~mask]).any(),
         f"holding out {name} would put one group or recording on both sides of the split",
     )
     return HeldOut(mask, "condition", name)
 
 
-def _thinned(origins: Origins, positions: np.ndarray, settings: SplitSettings) -> np.ndarray:
+def _thinned(data: Dataset[Any], positions: np.ndarray, settings: SplitSettings) -> np.ndarray:
     if settings.train_share == 1:
         return positions
     return positions[
-        ~_random_share(origins.label[positions], 1 - settings.train_share, settings.seed)
+        ~_random_share(data.labels[positions], 1 - settings.train_share, settings.seed)
     ]
 
 
-def _sentence(origins: Origins, classes: Sequence[object], test: HeldOut) -> str:
-    sentence = SENTENCES[test.method].format(test.condition)
+def _sentence(data: Dataset[Any], test: HeldOut) -> str:
+    sentence, classes = SENTENCES[test.method].format(test.condition), data.classes
     if test.by_time:
         names = some(classes[label] for label in sorted(test.by_time))
         sentence += f" With a single recording, {names} could only be tested on its own end."
-    if len(untested := np.setdiff1d(origins.label, origins.label[test.mask])):
+    if len(untested := np.setdiff1d(data.labels, data.labels[test.mask])):
         sentence += f" The test set has no {some(classes[label] for label in untested)}."
     return sentence

@@ -6,10 +6,11 @@ import numpy as np
 import torch
 
 from esnfault.data.datamodule import FaultDataModule
+from esnfault.data.dataset import Dataset
 from esnfault.devices import clock
-from esnfault.experiment.run import Config, examples_of, plan_of
+from esnfault.experiment.run import Config, plan_of
 from esnfault.models.candidates import ReservoirUpdates
-from esnfault.models.fitting import Examples, Plan, fit_model
+from esnfault.models.fitting import Plan, fit_model
 from esnfault.models.search import SearchSettings, search_space
 from esnfault.nn.stage import Training
 
@@ -22,7 +23,7 @@ def estimated_seconds(config: Config, data: FaultDataModule) -> float:
     """A rough figure: trial fits on a few windows, scaled up by windows, epochs and candidates."""
     plan, side = plan_of(config), data.split.training_side
     chosen = np.sort(np.random.default_rng(0).permutation(side)[:TRIAL_WINDOWS])
-    examples, scale = examples_of(data.dataset[chosen]), len(side) / len(chosen)
+    examples, scale = data.dataset[chosen], len(side) / len(chosen)
     settings = plan.all_settings()
     candidates, plain = plan.search.evaluations(settings), replace(plan, search=SearchSettings())
 
@@ -43,8 +44,8 @@ def estimated_seconds(config: Config, data: FaultDataModule) -> float:
     return fit + searching * candidates / TRIAL_SEARCH.evaluations(settings)
 
 
-def _timed(plan: Plan, examples: Examples, config: Config) -> float:
-    validation = torch.arange(len(examples.x)) % 5 == 4
+def _timed(plan: Plan, examples: Dataset, config: Config) -> float:
+    validation = torch.arange(len(examples)) % 5 == 4
     started = clock(plan.device)
     fit_model(plan, examples, Training(validation=validation, trainer=config["trainer"]))
     return clock(plan.device) - started

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import confusion_matrix, f1_score
 
 CONFIDENCE_BINS = 10
 
@@ -12,17 +13,16 @@ def classification_metrics(
     probabilities: np.ndarray, labels: np.ndarray, classes: Sequence[Any], healthy: int | None
 ) -> dict[str, Any]:
     """`confusion[i][j]` counts windows of class i called class j. A rate with no cases is None."""
-    predicted, count = probabilities.argmax(1), len(classes)
-    confusion = np.bincount(labels * count + predicted, minlength=count**2).reshape(count, count)
+    predicted = probabilities.argmax(1)
+    confusion = confusion_matrix(labels, predicted, labels=range(len(classes)))
     right, actual, called = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
-    occurs = actual + called > 0
     missed = false_alarms = None
     if healthy is not None:
         missed = _share(called[healthy] - right[healthy], len(labels) - actual[healthy])
         false_alarms = _share(actual[healthy] - right[healthy], actual[healthy])
     return {
         "accuracy": _share(right.sum(), len(labels)),
-        "macro_f1": float((2 * right[occurs] / (actual + called)[occurs]).mean()),
+        "macro_f1": float(f1_score(labels, predicted, average="macro")),
         "missed_fault_rate": missed,
         "false_alarm_rate": false_alarms,
         "classes": list(classes),

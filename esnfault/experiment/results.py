@@ -6,12 +6,15 @@ from typing import Any
 
 from esnfault.errors import EsnfaultError, require
 from esnfault.files import write_text
+from esnfault.text import csv_text
 
 FORMAT_VERSION = 1
 RESULT = "result.json"  # written last: a run that has it is complete
 FAILURE = "failure.json"
 JOB = "job.json"  # a comparison's plan for the folder
 REPORT = "report.html"
+PREDICTIONS = "predictions.csv"  # a row for each test window
+VERDICTS = "verdicts.csv"  # a row for each test recording
 # These say how and where a job runs, not what it computes.
 INCIDENTAL = ("out", "overwrite", "device", "threads", "cache", "compare", "place")
 
@@ -23,6 +26,13 @@ def essence(config: dict[str, Any]) -> str:
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
     write_text(path, json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1) + "\n")
+
+
+def write_predictions(
+    folder: Path, windows: list[dict[str, Any]], recordings: list[dict[str, Any]]
+) -> None:
+    write_text(folder / PREDICTIONS, csv_text(windows))
+    write_text(folder / VERDICTS, csv_text(recordings))
 
 
 def read_record(path: Path) -> dict[str, Any]:

@@ -12,19 +12,20 @@ import torch
 from esnfault import __version__, checks
 from esnfault.baselines.processes import is_main_process
 from esnfault.data.datamodule import FaultDataModule
-from esnfault.data.dataset import Dataset, numbered
+from esnfault.data.dataset import Dataset
 from esnfault.data.settings import DataSettings, SplitSettings
-from esnfault.data.splits import Split, conditions_in
+from esnfault.data.splits import Split
 from esnfault.devices import clock, resolve_device
 from esnfault.errors import require
-from esnfault.experiment import metrics, results
+from esnfault.experiment import results
+from esnfault.experiment.scoring import score
 from esnfault.experiment.signatures import fault_signatures
 from esnfault.files import make_folder
 from esnfault.models.feature_cache import FeatureCache
-from esnfault.models.fitting import Examples, Plan, fit_model, refit_model
-from esnfault.models.model import Model
+from esnfault.models.fitting import Plan, fit_model, refit_model
 from esnfault.models.search import SearchSettings
 from esnfault.models.storage import FILE_NAME, save_model
+from esnfault.nn.context import numbered
 from esnfault.nn.stage import Training
 
 Config = dict[str, Any]
@@ -60,12 +61,6 @@ def settings_of[Settings: (DataSettings, SplitSettings, SearchSettings)](
     return kind(**values)
 
 
-def examples_of(data: Dataset) -> Examples:
-    return Examples(
-        data.signals, data.origins, data.classes, data.healthy, data.preprocessing, data.name
-    )
-
-
 def run(config: Config, folder: Path) -> dict[str, Any] | None:
     """Write the model and its result into `folder`, and return the result.
 
@@ -87,11 +82,12 @@ def run(config: Config, folder: Path) -> dict[str, Any] | None:
 
     is_resumed = any(folder.glob("search-*.jsonl")) or any(folder.glob("checkpoint.pt"))
     started = clock(plan.device)
-    model, search = fit_model(plan, examples_of(side), training)
+    model, search = fit_model(plan, side, training)
     fit_seconds = clock(plan.device) - started + (cache.seconds_saved if cache else 0)
+    scores = score(model, dataset[split.test]) if is_main_process() else None
     result = {
         "model": model.name,
-        **(_scores(model, dataset[split.test]) if is_main_process() else {}),
+        **(scores.figures if scores else {}),
         "n_train": len(side),
         "n_val": len(split.val),
         "n_test": len(split.test),
@@ -105,13 +101,14 @@ def run(config: Config, folder: Path) -> dict[str, Any] | None:
     }
     if refit:
         # A detector is refitted on the healthy recordings alone.
-        everything = dataset[np.isin(dataset.origins.label, side.origins.label)]
+        everything = dataset[np.isin(dataset.labels, side.labels)]
         training = replace(training, validation=None, folder=folder / "refit", cache=None)
-        model = refit_model(model, examples_of(everything), training)
-    if not is_main_process():
+        model = refit_model(model, everything, training)
+    if scores is None:
         return None
     _require_free(folder, config)
     save_model(model, folder / FILE_NAME)
+    results.write_predictions(folder, scores.windows, scores.recordings)
     result["model_bytes"] = (folder / FILE_NAME).stat().st_size
     results.write_record(folder / results.RESULT, result)
     for leftover in (folder / results.FAILURE, *folder.glob("search-*.jsonl")):
@@ -127,38 +124,16 @@ def _require_free(folder: Path, config: Config) -> None:
     )
 
 
-def _scores(model: Model, test: Dataset) -> dict[str, Any]:
-    started = clock(model.pipeline.device)
-    logits, reasons = model.assess(test.signals)
-    seconds = clock(model.pipeline.device) - started
-    require(logits.isfinite().all(), f"{model.name} gave outputs that are not numbers")
-    labels = model.numbers(np.array(test.classes)[test.origins.label]).numpy()
-    probabilities = logits.softmax(1).numpy()
-    healthy = None if model.healthy_class is None else model.classes.index(model.healthy_class)
-    correct = probabilities.argmax(1) == labels
-    scores = metrics.classification_metrics(probabilities, labels, model.classes, healthy)
-    if model.is_detector and len(set(labels)) == 2:
-        from sklearn.metrics import roc_auc_score
-
-        scores["auroc"] = float(roc_auc_score(labels, logits[:, 1] - logits[:, 0]))
-    return scores | {
-        "healthy": model.healthy_class,
-        "is_detector": model.is_detector,
-        "by_condition": metrics.accuracy_by(
-            conditions_in(test.origins), test.origins.condition, correct
-        ),
-        "unfamiliar_rate": float((reasons > 0).double().mean()),
-        "predict_seconds": seconds,
-    }
-
-
 def _signatures(data: Dataset) -> dict[str, Any] | None:
-    if data.healthy is None or len(np.unique(data.origins.label)) < 2:
+    if data.healthy is None or len(np.unique(data.labels)) < 2:
         return None
-    rate = None if data.preprocessing.angle_points else data.preprocessing.sample_rate
-    conditions = torch.from_numpy(numbered(data.origins.condition))
+    plan = data.preprocessing
+    rate = plan.sample_rate if plan and not plan.angle_points else None
+    conditions = torch.from_numpy(numbered(data.context.condition))
     healthy = data.classes.index(data.healthy)
-    return fault_signatures(data.signals, data.labels, data.classes, healthy, rate, conditions)
+    return fault_signatures(
+        data.signals, torch.from_numpy(data.labels), data.classes, healthy, rate, conditions
+    )
 
 
 def _provenance(
@@ -167,7 +142,7 @@ def _provenance(
     versions = {name: metadata.version(name) for name in ("torch", "lightning", "numpy")}
     return {
         "data": data.name,
-        "windows": data.preprocessing.describe(),
+        "windows": data.preprocessing and data.preprocessing.describe(),
         "split": {"method": split.method, "sentence": split.sentence},
         "seed": config["seed"],
         "data_hash": data.content_hash(),

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-FOLDS = 4
 BISECTIONS = 24
 LOG_SHARPNESS = (-3.0, 9.0)
 
@@ -21,23 +20,6 @@ def class_shares(labels: Tensor) -> Tensor:
     """A weight for each example. They sum to 1, and to the same for each class that is present."""
     shares = 1 / labels.bincount()[labels]
     return shares / shares.sum()
-
-
-def recording_folds(labels: Tensor, groups: Tensor | None, conditions: Tensor | None) -> Tensor:
-    """For each example, the fold that it is held out with, or -1 to be held out alone.
-
-    A group stays in one fold. But a class at a condition that lies wholly in one fold gets -1:
-    holding it out would measure an unseen class or speed, not a new recording.
-    """
-    if groups is None:
-        return torch.full_like(labels, -1)
-    known = [labels] if conditions is None else [labels, conditions.to(labels)]
-    cells = torch.stack(known, 1).unique(dim=0, return_inverse=True)[1]
-    names, groups = groups.to(labels).unique(return_inverse=True)
-    homes = torch.zeros_like(names).scatter_reduce(0, groups, cells, "amax")
-    folds = homes.argsort(stable=True).argsort()[groups] % FOLDS
-    places = cells * FOLDS + folds
-    return torch.where(places.bincount()[places] < cells.bincount()[cells], folds, -1)
 
 
 def fit_sharpness(scores: Tensor, labels: Tensor) -> Tensor:

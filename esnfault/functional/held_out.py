@@ -16,11 +16,6 @@ def spread_out(positions: Tensor, most: int) -> Tensor:
     return keys.argsort(stable=True)[:most].sort().values
 
 
-def blocks(count: int, parts: int) -> Tensor:
-    """The number of each item's block, when `count` items are cut into `parts` contiguous ones."""
-    return torch.arange(count) * parts // count
-
-
 def rms_distances(x: Tensor, examples: Tensor) -> Tensor:
     """Root-mean-square differences between (n, ...) and (m, ...), as (n, m) in float64."""
     x, examples = x.flatten(1).double(), examples.flatten(1).double()

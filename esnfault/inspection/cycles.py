@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from esnfault.data.cycles import cycle_samples, estimate_marks, marks_from_tacho
-from esnfault.data.marking import LOST_CYCLES
+from esnfault.data.cycles.boundaries import LOST_CYCLES
 from esnfault.errors import EsnfaultError
 from esnfault.io import Recording
 

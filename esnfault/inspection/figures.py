@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from esnfault.data.cycles import cycle_rpm
-from esnfault.data.dataset import healthy_class
+from esnfault.data.labels import healthy_class
 from esnfault.functional.bispectra import N_FFT
 from esnfault.functional.time_frequency import MAX_VIEW_SAMPLES, four_views, renyi_entropy
 from esnfault.inspection.findings import Findings

@@ -39,6 +39,7 @@ class Refits:
         assert training.validation is not None
         self.stages = stages
         self.validation = x[training.validation], labels[training.validation].to(stages.device)
+        self.context = training.of(training.validation).context
         rest, training = ~training.validation, replace(training, folder=None)
         # A network is handed its validation items, to choose its epoch by.
         if not any(stage.needs_validation for stage in stages):
@@ -54,7 +55,7 @@ class Refits:
             fitted = self.stages.with_settings(candidate).fit(*self.data)
         except DivergedError:
             return math.nan
-        return float(fitness(fitted.logits(x).softmax(1), labels))
+        return float(fitness(fitted.logits(x, self.context).softmax(1), labels))
 
 
 class ReservoirUpdates:

@@ -11,20 +11,26 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from esnfault import checks
-from esnfault.data.dataset import Origins, healthy_class
+from esnfault.data.dataset import Dataset
+from esnfault.data.labels import healthy_class
 from esnfault.data.preprocessing import Preprocessing
+from esnfault.data.quality import require_no_glitch_in
 from esnfault.data.splits import validation_mask
 from esnfault.devices import resolve_device
 from esnfault.errors import EsnfaultError, require
-from esnfault.models.fitting import Examples, Plan, fit_model
-from esnfault.models.inputs import as_array, as_batch, as_labels
-from esnfault.models.model import Assessment, Model
+from esnfault.io import Recording
+from esnfault.models.fitting import Plan, fit_model
+from esnfault.models.inputs import as_batch, as_context, as_labels, as_recording, clipped_shares
+from esnfault.models.model import Model
 from esnfault.models.recipes import DEFAULT_MODEL, RECIPES, changed_settings
 from esnfault.models.search import SearchSettings
 from esnfault.models.storage import load_model, save_model
-from esnfault.models.verdicts import diagnose, judge
+from esnfault.nn.context import Context
 from esnfault.nn.signals import Batch, Signals
 from esnfault.nn.stage import Training
+
+# A fit looks for clipping in at most this many items.
+CLIPPING_SAMPLE = 128
 
 
 class FaultClassifier(ClassifierMixin, BaseEstimator):
@@ -32,6 +38,7 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
 
     `x` is (n, time), (n, channels, time) or a list of cycles of unequal length. Fitted on the
     healthy class alone, it becomes a detector whose classes are `normal` and `abnormal`.
+    Wherever a method takes `rpm` or `cylinders`, it is one number, or one for each item.
 
     Args:
         model: a name that `esnfault train model=...` takes.
@@ -73,74 +80,99 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         self.search = search
         self.healthy = healthy
 
-    def fit(self, x: Any, y: Any, groups: Any = None, conditions: Any = None) -> Self:
+    def fit(
+        self,
+        x: Any,
+        y: Any,
+        groups: Any = None,
+        conditions: Any = None,
+        rpm: Any = None,
+        cylinders: Any = None,
+    ) -> Self:
         """`groups` names each item's recording and `conditions` its speed and load, so that the
         validation data inside the fit shares no recording with the rest."""
-        return self._fit(x, y, groups, conditions, more_to_come=False)
+        return self._fit(self._dataset(x, y, groups, conditions, rpm, cylinders), False)
 
-    def partial_fit(self, x: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(
+        self,
+        x: Any,
+        y: Any,
+        classes: Any = None,
+        groups: Any = None,
+        conditions: Any = None,
+        rpm: Any = None,
+        cylinders: Any = None,
+    ) -> Self:
         """Add examples, also of new classes. A failure leaves the model as it was.
 
         `classes` is scikit-learn's list of those to come. It is not needed, but keeps a first
         call with healthy data alone from making a detector.
         """
-        if not hasattr(self, "model_"):
-            self._fit(x, y, None, None, more_to_come=True)
-            if self.model_.is_detector and classes is not None and len(classes) > 1:
-                del self.model_
-                raise EsnfaultError(
-                    f"{self.model} shapes its features on the first call, which therefore needs "
-                    "two classes or more; only ss_elm can start from one"
-                )
+        data = self._dataset(x, y, groups, conditions, rpm, cylinders)
+        if hasattr(self, "model_"):
+            self.model_ = self._placed().updated(data)
             return self
-        batch = as_batch(x, self.model_.input)
-        self.model_ = self._placed().updated(batch, as_labels(y, len(batch)))
+        self._fit(data, more_to_come=True)
+        if self.model_.judge.is_detector and classes is not None and len(classes) > 1:
+            del self.model_
+            raise EsnfaultError(
+                f"{self.model} shapes its features on the first call, which therefore needs "
+                "two classes or more; only ss_elm can start from one"
+            )
         return self
 
     @property
     def classes_(self) -> np.ndarray:
         return np.sort(self.model_.classes)
 
-    def predict(self, x: Any) -> np.ndarray:
+    def predict(self, x: Any, rpm: Any = None, cylinders: Any = None) -> np.ndarray:
         """The likeliest class of each item, however unfamiliar the item is; see `verdict`."""
         model = self._placed()
-        return np.array(model.classes)[model.logits(as_batch(x, model.input)).argmax(1).numpy()]
+        logits = model.logits(*self._items(x, rpm, cylinders))
+        return np.array(model.classes)[logits.argmax(1).numpy()]
 
-    def predict_proba(self, x: Any) -> np.ndarray:
+    def predict_proba(self, x: Any, rpm: Any = None, cylinders: Any = None) -> np.ndarray:
         model = self._placed()
-        return (
-            model.logits(as_batch(x, model.input)).softmax(1).numpy()[:, np.argsort(model.classes)]
-        )
+        logits = model.logits(*self._items(x, rpm, cylinders))
+        return logits.softmax(1).numpy()[:, np.argsort(model.classes)]
 
-    def score(self, x: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, x: Any, y: Any, sample_weight: Any = None, rpm: Any = None, cylinders: Any = None
+    ) -> float:
         """Accuracy. For a detector, `abnormal` is right for every label but the healthy one."""
-        predicted = self.predict(x)
-        labels = as_labels(y, len(predicted))
-        if self.model_.is_detector:
-            labels = np.array(self.model_.classes)[self.model_.numbers(labels).numpy()]
+        predicted = self.predict(x, rpm, cylinders)
+        labels = self.model_.judge.expected(as_labels(y, len(predicted)))
         require(
             (labels.dtype.kind == "U") == (predicted.dtype.kind == "U"),
             f"the classes are like {predicted[0].item()!r}, but y like {labels[0].item()!r}",
         )
         return float(np.average(labels == predicted, weights=sample_weight))
 
-    def verdict(self, x: Any) -> list[dict[str, Any]]:
+    def verdict(self, x: Any, rpm: Any = None, cylinders: Any = None) -> list[dict[str, Any]]:
         """For each item: `verdict` (a class or `unknown`), `confidence`, `reason`, `nearest_class`,
         and from a detector `score`, which is above 0 for `abnormal`."""
         model = self._placed()
-        logits, reasons = model.assess(as_batch(x, model.input))
-        items = zip(logits.split(1), reasons.split(1), strict=True)
-        return [judge(model, Assessment(*item)) for item in items]
+        batch, context = self._items(x, rpm, cylinders)
+        evidence = model.assess(batch, replace(context, clipped=clipped_shares(batch)))
+        return [model.judge.vote(evidence.of(slice(at, at + 1))) for at in range(len(batch))]
 
     def diagnose(
         self,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | Recording | np.ndarray | torch.Tensor,
         channel: Any = None,
         sample_rate: float | None = None,
         rpm: float | None = None,
+        cylinders: int | None = None,
     ) -> dict[str, Any]:
-        """The verdict on a file, as `esnfault predict --json` gives it."""
-        return diagnose(self._placed(), path, channel, sample_rate, rpm)
+        """The verdict on a file, as `esnfault predict --json` gives it, or on a `Recording`, or on
+        a (time,) or (channels, time) array, which has the model's rate unless one is given."""
+        model = self._placed()
+        as_context(1, rpm=rpm, cylinders=cylinders)
+        if isinstance(path, str | os.PathLike):
+            return model.diagnose(path, channel, sample_rate, rpm, cylinders)
+        require(channel is None, "`channel` picks from a file: index an array yourself")
+        recording = as_recording(path, sample_rate, model.recording_plan())
+        return {"file": None, **model.verdict([recording], rpm, cylinders)}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         check_is_fitted(self)
@@ -171,23 +203,35 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         device = resolve_device(self.device)
         return self.model_ if self.model_.pipeline.device == device else self.model_.to(device)
 
-    def _fit(self, x: Any, y: Any, groups: Any, conditions: Any, more_to_come: bool) -> Self:
+    def _items(self, x: Any, rpm: Any, cylinders: Any) -> tuple[Batch, Context]:
+        batch, plan = as_batch(x, self.model_.input), self.model_.preprocessing
+        rate = plan.sample_rate if plan else None
+        return batch, as_context(len(batch), rpm=rpm, cylinders=cylinders, sample_rate=rate)
+
+    def _dataset(
+        self, x: Any, y: Any, groups: Any, conditions: Any, rpm: Any, cylinders: Any
+    ) -> Dataset[Any]:
+        batch = as_batch(x, self.input)
+        classes, labels = np.unique(as_labels(y, len(batch)), return_inverse=True)
+        plan = self._preprocessing(batch)
+        if isinstance(batch, Signals):
+            require_no_glitch_in(batch, "x[{}]".format)
+        rate = plan.sample_rate if plan else None
+        context = as_context(len(batch), groups, conditions, rpm, cylinders, rate)
+        context = replace(context, clipped=clipped_shares(batch, CLIPPING_SAMPLE))
+        return Dataset(batch, context, labels, classes.tolist(), preprocessing=plan)
+
+    def _fit(self, data: Dataset[Any], more_to_come: bool) -> Self:
         search = SearchSettings(self.search or "none")
         device = resolve_device(self.device)
         plan = Plan(self.model, self.settings or {}, self.seed, self.input, device, search)
-        needs_validation = plan.needs_validation()
-        batch = as_batch(x, self.input)
-        distinct, numbers = np.unique(as_labels(y, len(batch)), return_inverse=True)
-        groups, conditions = (None if v is None else as_array(v) for v in (groups, conditions))
-        origins, classes = Origins.of_items(numbers, groups, conditions), distinct.tolist()
         training = Training()
-        if needs_validation:
-            rule = "auto" if groups is not None or conditions is None else "condition"
-            mask = validation_mask(origins, rule, seed=self.seed)
-            training = replace(training, validation=torch.from_numpy(mask))
-        healthy = healthy_class(classes, self.healthy)
-        examples = Examples(batch, origins, classes, healthy, self._preprocessing(batch))
-        self.model_, self.search_ = fit_model(plan, examples, training, more_to_come)
+        if plan.needs_validation():
+            has_groups = len(np.unique(data.context.group)) < len(data)
+            mask = validation_mask(data, "auto" if has_groups else "condition", seed=self.seed)
+            training = Training(validation=torch.from_numpy(mask))
+        data = replace(data, healthy=healthy_class(data.classes, self.healthy))
+        self.model_, self.search_ = fit_model(plan, data, training, more_to_come)
         return self
 
     def _preprocessing(self, batch: Batch) -> Preprocessing | None:
@@ -214,7 +258,7 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> F
         device=device,
         input=model.input,
         settings=changed_settings(name, model.pipeline, model.input) or None,
-        healthy=model.healthy,
+        healthy=model.judge.healthy,
     )
     classifier.model_, classifier.search_ = model.to(resolve_device(device)), None
     return classifier

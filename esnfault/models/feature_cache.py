@@ -14,6 +14,7 @@ from esnfault import checks
 from esnfault.devices import clock
 from esnfault.files import replacing
 from esnfault.models.hashing import work_key
+from esnfault.nn.context import Context
 from esnfault.nn.pipeline import Pipeline
 from esnfault.nn.signals import Signals
 
@@ -32,9 +33,13 @@ class FeatureCache:
         self.max_bytes = checks.number("cache.max_gb", max_gb) * 1e9
         self.seconds_saved = 0.0
 
-    def __call__(self, pipeline: Pipeline, signals: Signals) -> Tensor:
+    def __call__(
+        self, pipeline: Pipeline, signals: Signals, context: Context | None = None
+    ) -> Tensor:
         started = clock(pipeline.device)
-        key = work_key(pipeline, signals, pipeline.device.type)
+        key = work_key(
+            pipeline, signals, pipeline.device.type, *pipeline.read_from(context).values()
+        )
         path = self.folder / f"{key}{SUFFIX}"
         self.folder.mkdir(parents=True, exist_ok=True)
         # A job that needs what another is computing waits for it. Locks are shared, to stay few.
@@ -43,14 +48,16 @@ class FeatureCache:
                 entry = safetensors.torch.load(path.read_bytes())
                 os.utime(path)
             except OSError, SafetensorError:
-                entry = self._compute(pipeline, signals, path)
+                entry = self._compute(pipeline, signals, context, path)
         features = entry["features"].to(pipeline.device)
         self.seconds_saved += float(entry["seconds"]) - (clock(pipeline.device) - started)
         return features
 
-    def _compute(self, pipeline: Pipeline, signals: Signals, path: Path) -> dict[str, Tensor]:
+    def _compute(
+        self, pipeline: Pipeline, signals: Signals, context: Context | None, path: Path
+    ) -> dict[str, Tensor]:
         started = clock(pipeline.device)
-        features = pipeline.transform(signals)
+        features = pipeline.transform(signals, context)
         assert isinstance(features, Tensor)
         entry = {"features": features, "seconds": torch.tensor(clock(pipeline.device) - started)}
         content = safetensors.torch.save(entry) if features.nbytes < self.max_bytes else None

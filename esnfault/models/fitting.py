@@ -2,22 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 
-from esnfault.data.dataset import Origins, numbered
-from esnfault.data.preprocessing import Preprocessing
+from esnfault.data.dataset import Dataset
+from esnfault.data.labels import checked_classes
+from esnfault.data.quality import is_running
 from esnfault.errors import require
-from esnfault.models.model import DETECTOR, Model, checked_classes
+from esnfault.models.judge import DetectorJudge, Judge
+from esnfault.models.memory import Memory
+from esnfault.models.model import Model
 from esnfault.models.recipes import build_detector, build_pipeline, model_settings
 from esnfault.models.search import SearchSettings, fit_with_search, search_space
 from esnfault.nn import detector
-from esnfault.nn.novelty import Novelty
 from esnfault.nn.pipeline import Pipeline
-from esnfault.nn.signals import Batch, Signals
+from esnfault.nn.signals import Signals
 from esnfault.nn.stage import Training
+
+DETECTOR = "detector"
 
 
 @dataclass(frozen=True)
@@ -45,90 +49,72 @@ class Plan:
         return model_settings(self.name, self.settings)
 
 
-class Examples(NamedTuple):
-    """Training data. `origins.label` holds positions in `classes`."""
-
-    x: Batch
-    origins: Origins
-    classes: list[Any]
-    healthy: Any
-    preprocessing: Preprocessing | None
-    name: str = ""
-
-
 def fit_model(
-    plan: Plan, examples: Examples, training: Training, more_to_come: bool = False
+    plan: Plan, data: Dataset[Any], training: Training, more_to_come: bool = False
 ) -> tuple[Model, dict[str, Any] | None]:
     """The fitted model, and how the search went if there was one.
 
     The healthy class alone gives a detector. With `more_to_come`, a model that fits nothing ahead
     of its readout may start from any one class.
     """
-    pipeline, examples = plan.pipeline(), examples._replace(x=examples.x.to(plan.device))
-    present, numbers = np.unique(examples.origins.label, return_inverse=True)
-    classes = checked_classes([examples.classes[label] for label in present])
-    labels, training = torch.from_numpy(numbers), _informed(training, examples.origins)
-    name, outcome = plan.name, None
+    pipeline, name, outcome = plan.pipeline(), plan.name, None
+    data, training = _learnable(data, training, plan.device)
+    classes = checked_classes([data.classes[label] for label in np.unique(data.labels)])
+    judge = Judge(classes, data.healthy)
     can_wait = more_to_come and not any(stage.learns() for stage in list(pipeline)[:-1])
     if len(classes) == 1 and not can_wait:
         require(
-            classes[0] == examples.healthy and plan.input == "signals",
+            classes[0] == data.healthy and plan.input == "signals",
             f"the training data has only one class, {classes[0]}: a classifier needs two or more. "
             "If these are recordings of a healthy machine, name the class as the healthy one "
             "(data.healthy) to get a detector",
         )
-        name, classes = DETECTOR, list(detector.CLASSES)
+        name, judge = DETECTOR, DetectorJudge(list(detector.CLASSES), data.healthy)
         pipeline = build_detector(plan.all_settings()).to(plan.device)
-    if name != DETECTOR and plan.searches():
+        plan = replace(plan, search=SearchSettings())
+    labels = judge.numbers(data.label_names)
+    if plan.searches():
         pipeline, outcome = fit_with_search(
-            pipeline, examples.x, labels, training, plan.all_settings(), plan.search, plan.seed
+            pipeline, data.signals, labels, training, plan.all_settings(), plan.search, plan.seed
         )
     else:
-        pipeline.fit(examples.x, labels, training)
-    return _assembled(name, int(plan.seed), pipeline, classes, examples, labels, training), outcome
+        pipeline.fit(data.signals, labels, training)
+    return _assembled(name, int(plan.seed), pipeline, judge, data, labels), outcome
 
 
-def refit_model(model: Model, examples: Examples, training: Training) -> Model:
-    """`model` fitted anew on other examples, with the settings and epochs that it arrived at."""
-    labels = model.numbers(np.array(examples.classes)[examples.origins.label])
-    training = _informed(training, examples.origins)
-    examples = examples._replace(x=examples.x.to(model.pipeline.device))
-    pipeline = Pipeline(stage.for_refit() for stage in model.pipeline).to(model.pipeline.device)
-    pipeline.fit(examples.x, labels, training)
-    return _assembled(model.name, model.seed, pipeline, model.classes, examples, labels, training)
+def refit_model(model: Model, data: Dataset, training: Training) -> Model:
+    """`model` fitted anew on other data, with the settings and epochs that it arrived at."""
+    device = model.pipeline.device
+    data, training = _learnable(data, training, device)
+    judge = type(model.judge)(**model.judge.settings())
+    labels = judge.numbers(data.label_names)
+    pipeline = Pipeline(stage.for_refit() for stage in model.pipeline).to(device)
+    pipeline.fit(data.signals, labels, training)
+    return _assembled(model.name, model.seed, pipeline, judge, data, labels)
 
 
-def _informed(training: Training, origins: Origins) -> Training:
-    """With groups and conditions, where the data has any to tell apart."""
-    groups, conditions = numbered(origins.group), numbered(origins.condition)
-    return replace(
-        training,
-        groups=torch.from_numpy(groups) if groups.max() + 1 < len(groups) else None,
-        conditions=torch.from_numpy(conditions) if conditions.any() else None,
-    )
+def _learnable(
+    data: Dataset[Any], training: Training, device: torch.device
+) -> tuple[Dataset[Any], Training]:
+    """The data on the device, without the windows in which the machine or a sensor was off."""
+    data = replace(data, signals=data.signals.to(device))
+    if not (is_kept := is_running(data.signals, data.labels, data.context)).all():
+        validation = None if training.validation is None else training.validation[is_kept]
+        data, training = data[is_kept], replace(training, validation=validation)
+    return data, replace(training, context=data.context)
 
 
 def _assembled(
-    name: str,
-    seed: int,
-    pipeline: Pipeline,
-    classes: list[Any],
-    examples: Examples,
-    labels: torch.Tensor,
-    training: Training,
+    name: str, seed: int, pipeline: Pipeline, judge: Judge, data: Dataset[Any], labels: torch.Tensor
 ) -> Model:
-    x, novelty = examples.x, None
-    if isinstance(x, Signals):
-        novelty = Novelty().to(pipeline.device).fit(x, labels, training)
-    width = x.channels if isinstance(x, Signals) else x.shape[1]
+    x = data.signals
     return Model(
         name,
+        data.preprocessing,
         pipeline.eval(),
-        classes,
-        examples.healthy,
-        width,
-        examples.preprocessing,
-        novelty,
+        judge.to(pipeline.device).learn(x, labels, data.context),
+        Memory().learn(x, labels),
+        x.channels if isinstance(x, Signals) else x.shape[1],
         seed,
-        examples.name,
-    )
+        data.name,
+    ).verified(x, data.context)

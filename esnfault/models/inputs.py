@@ -1,14 +1,21 @@
 """Users' arrays, tensors and lists, checked and turned into what a pipeline takes."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from esnfault import limits
+from esnfault import checks, limits
+from esnfault.data.preprocessing import Preprocessing
+from esnfault.data.quality import clipped_samples
 from esnfault.errors import EsnfaultError, require
+from esnfault.functional.held_out import spread_out
+from esnfault.io import Recording
+from esnfault.nn.context import Context, numbered
 from esnfault.nn.signals import Batch, Signals
 
 SHAPES = "(n, time), (n, channels, time) or a list of cycles"
@@ -60,6 +67,79 @@ def as_labels(y: Any, count: int) -> np.ndarray:
         "y holds measurements, not classes: nearly every value is different",
     )
     return labels
+
+
+def as_context(
+    count: int,
+    groups: Any = None,
+    conditions: Any = None,
+    rpm: Any = None,
+    cylinders: Any = None,
+    sample_rate: float | None = None,
+) -> Context:
+    """Each item is a recording of its own, unless `groups` joins some."""
+    for name, values in (("groups", groups), ("conditions", conditions)):
+        require(
+            values is None or as_array(values).shape == (count,), f"{name} needs {count} values"
+        )
+    speeds = _amounts("rpm", rpm, checks.rpm)
+    return Context.of(
+        count,
+        recording=None if groups is None else numbered(as_array(groups).astype(str)),
+        condition=None if conditions is None else as_array(conditions),
+        rpm=speeds,
+        nominal_rpm=speeds,
+        cylinders=_amounts("cylinders", cylinders, checks.cylinders),
+        sample_rate=sample_rate,
+    )
+
+
+def _amounts(name: str, given: Any, check: Callable[[str, Any], Any]) -> np.ndarray | None:
+    """One number or several, of which some may be NaN for not known."""
+    if given is None:
+        return None
+    try:
+        values = as_array(given).astype(float)
+    except TypeError, ValueError:
+        raise EsnfaultError(f"{name} must be a number, or one for each item") from None
+    for value in np.unique(values[~np.isnan(values)]).tolist():
+        check(name, value)
+    return values
+
+
+def clipped_shares(x: Batch, most: int | None = None) -> np.ndarray:
+    """The share of each item's samples that is clipped; NaN for all but `most` of the items."""
+    shares = np.full(len(x), np.nan)
+    if isinstance(x, Signals):
+        samples, starts, lengths = (each.cpu().numpy() for each in (x.samples, x.starts, x.lengths))
+        for at in spread_out(torch.arange(len(x)), most or len(x)).tolist():
+            item = samples[:, starts[at] : starts[at] + lengths[at]]
+            shares[at] = clipped_samples(item).any(0).mean()
+    return shares
+
+
+def as_recording(x: Any, sample_rate: float | None, plan: Preprocessing) -> Recording:
+    """A user's `Recording` with the model's channels in their order, or an array as one."""
+    rate = None if sample_rate is None else checks.positive("sample_rate", sample_rate)
+    if isinstance(x, Recording):
+        rows = list(range(len(x.channels)))
+        if set(plan.channels) <= set(x.sensors):
+            rows = [x.sensors.index(name) for name in plan.channels]
+        return replace(
+            x,
+            samples=x.samples[rows],
+            sample_rate=x.sample_rate or rate,
+            channels=tuple(x.channels[row] for row in rows),
+            units=tuple(x.units[row] for row in rows),
+        )
+    samples = torch.atleast_2d(_as_tensor(x, torch.float32)).cpu()
+    require(
+        samples.ndim == 2 and len(samples) == len(plan.channels) and samples.numel(),
+        f"a recording must be (time,) or (channels, time) with {len(plan.channels)} channels, "
+        f"not {tuple(samples.shape)}",
+    )
+    require(samples.isfinite().all(), "the recording holds NaN or infinity")
+    return Recording(samples.numpy(), rate or plan.sample_rate, plan.channels, plan.units)
 
 
 def as_array(values: Any) -> np.ndarray:

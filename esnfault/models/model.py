@@ -1,40 +1,38 @@
-"""A fitted model: its pipeline, its classes, and how its recordings are prepared."""
+"""A fitted model: how it cuts recordings, the pipeline that scores windows, and its judge."""
 
 import copy
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from esnfault import limits
-from esnfault.data.dataset import healthy_class, name_key
+from esnfault.data.dataset import Dataset
 from esnfault.data.preprocessing import Preprocessing
-from esnfault.errors import require
-from esnfault.nn.novelty import DEAD, Novelty
+from esnfault.data.quality import is_running
+from esnfault.errors import concerning, require
+from esnfault.io import Recording, read_blocks
+from esnfault.models.judge import NO_CYCLES, Evidence, Judge, Verdict
+from esnfault.models.memory import Memory
+from esnfault.nn.context import Context
+from esnfault.nn.novelty import DEAD
 from esnfault.nn.pipeline import Pipeline
 from esnfault.nn.signals import Batch, Signals
-
-DETECTOR = "detector"
-
-
-class Assessment(NamedTuple):
-    """What a model makes of each of n items, on the CPU."""
-
-    logits: Tensor  # (n, classes)
-    reasons: Tensor  # (n,): 0 where the item is familiar, else a position in `novelty.REASONS`
+from esnfault.nn.stage import Training
 
 
 @dataclass(frozen=True)
 class Model:
     name: str
-    pipeline: Pipeline
-    classes: list[Any]  # in the order of the pipeline's outputs
-    healthy: Any
-    width: int  # channels of a signal, or columns of a table of features
     preprocessing: Preprocessing | None  # None for a table of features
-    novelty: Novelty | None
+    pipeline: Pipeline
+    judge: Judge
+    memory: Memory
+    width: int  # channels of a signal, or columns of a table of features
     seed: int
     trained_on: str
 
@@ -43,61 +41,88 @@ class Model:
         return "features" if self.preprocessing is None else "signals"
 
     @property
-    def is_detector(self) -> bool:
-        return self.name == DETECTOR
-
-    @property
-    def healthy_class(self) -> Any:
-        """The one of `classes` that means no fault, or None."""
-        if self.is_detector:
-            return self.classes[0]
-        return self.healthy if self.healthy in self.classes else None
+    def classes(self) -> list[Any]:
+        """In the order of the pipeline's outputs."""
+        return self.judge.classes
 
     def to(self, device: torch.device) -> Self:
         self.pipeline.to(device)
-        if self.novelty:
-            self.novelty.to(device)
+        self.judge.to(device)
         return self
 
     @torch.inference_mode()
-    def logits(self, x: Batch) -> Tensor:
-        return self.pipeline.logits(self._checked(x)).double().cpu()
+    def logits(self, x: Batch, context: Context) -> Tensor:
+        logits = self.pipeline.logits(self._checked(x), context).double().cpu()
+        require(
+            not logits.isnan().any(),
+            f"{self.name} gives no number for some windows: their values are out of its range",
+        )
+        return logits
 
     @torch.inference_mode()
-    def assess(self, x: Batch) -> Assessment:
+    def assess(self, x: Batch, context: Context) -> Evidence:
         x = self._checked(x)
-        logits = self.logits(x)
-        if not (self.novelty and isinstance(x, Signals)):
-            return Assessment(logits, torch.zeros(len(x), dtype=torch.long))
-        reasons = self.novelty.assess(x)[1].cpu()
-        # To a detector, a live signal unlike the healthy ones is just what it looks for.
-        return Assessment(logits, reasons * (reasons == DEAD) if self.is_detector else reasons)
+        return self.judge.weigh(x, self.logits(x, context), context)
 
-    def numbers(self, labels: np.ndarray) -> Tensor:
-        """The output that is right for each label. For a detector, any fault is `abnormal`."""
-        if self.is_detector:
-            return torch.from_numpy(labels != self.healthy).long()
-        distinct, inverse = np.unique(labels, return_inverse=True)
-        return torch.tensor([self.classes.index(label) for label in distinct.tolist()])[inverse]
+    def diagnose(
+        self,
+        path: str | os.PathLike[str],
+        channel: Any = None,
+        sample_rate: float | None = None,
+        rpm: float | None = None,
+        cylinders: int | None = None,
+        tacho: str | None = None,
+    ) -> Verdict:
+        """The verdict on a file, which is read a block at a time."""
+        plan = self.recording_plan()
+        with concerning(Path(path)):
+            tacho = tacho or plan.tacho
+            blocks = read_blocks(path, channel, sample_rate, tacho=tacho, like=plan.channels)
+            return {"file": os.fspath(path), **self.verdict(blocks, rpm, cylinders)}
+
+    def verdict(
+        self, blocks: Iterable[Recording], rpm: float | None = None, cylinders: int | None = None
+    ) -> Verdict:
+        """The verdict on a recording, given as consecutive blocks."""
+        plan = self.recording_plan()
+
+        def evidence() -> Iterator[Evidence]:
+            for cut in plan.cut(blocks, rpm):
+                context = Context.of(len(cut.lengths), cylinders=cylinders, **cut.measured)
+                found = self.assess(Signals.join([cut.samples], cut.lengths), context)
+                is_lost = torch.from_numpy(cut.is_lost) & (found.reasons != DEAD)
+                yield found._replace(reasons=found.reasons.masked_fill(is_lost, NO_CYCLES))
+
+        return self.judge.verdict(evidence(), bool(plan.sample_rate))
+
+    def recording_plan(self) -> Preprocessing:
+        require(self.preprocessing, "this model takes a table of features, not recordings")
+        assert self.preprocessing is not None
+        return self.preprocessing
 
     @torch.no_grad()
-    def updated(self, x: Batch, labels: np.ndarray) -> Self:
-        """A model that has also learnt these examples. Stages ahead of the last stay frozen."""
+    def updated(self, data: Dataset[Any]) -> Self:
+        """A model that has also learnt what is new in `data`. Only its last stage changes."""
         self.require_updatable()
         *ahead, last = self.pipeline
-        classes = self._with_classes(np.unique(labels).tolist())
-        healthy = healthy_class(classes) if self.healthy is None else self.healthy
-        grown = replace(self, classes=classes, healthy=healthy)
-        numbers = grown.numbers(labels)
-        x = self._checked(x)
-        features = self.pipeline.part(None, -1).transform(x)
         learner: Any = copy.deepcopy(last)
-        learner.partial_fit(features, numbers)
-        novelty = copy.deepcopy(self.novelty)
-        if novelty and isinstance(x, Signals):
-            novelty.partial_fit(x, numbers)
-        pipeline = Pipeline([*ahead, learner]).to(self.pipeline.device)
-        return replace(grown, pipeline=pipeline, novelty=novelty)
+        judge, memory = copy.deepcopy(self.judge), copy.deepcopy(self.memory)
+        judge.admit(np.unique(data.label_names).tolist())
+        data = replace(data, signals=self._checked(data.signals))
+        labels = judge.numbers(data.label_names)
+        is_new = is_running(data.signals, data.labels, data.context)
+        is_new &= ~self.memory.has_seen(data.signals, labels)
+        if not is_new.any():
+            return self
+        x, labels, context = data[is_new].signals, labels[is_new], data.context[is_new]
+        features = self.pipeline.part(None, -1).transform(x, context)
+        learner.partial_fit(features, labels, Training(context))
+        return replace(
+            self,
+            pipeline=Pipeline([*ahead, learner]).to(self.pipeline.device),
+            judge=judge.learn(x, labels, context),
+            memory=memory.learn(x, labels),
+        ).verified(x, context)
 
     def require_updatable(self) -> None:
         require(
@@ -106,19 +131,19 @@ class Model:
             "all the data, or use a model with a closed-form readout",
         )
 
-    def _with_classes(self, labels: list[Any]) -> list[Any]:
-        if self.is_detector:
-            require(
-                labels == [self.healthy],
-                f"a detector learns from more {self.healthy} data only; with faults, train again",
-            )
-            return self.classes
-        classes = self.classes + [label for label in labels if label not in self.classes]
+    def verified(self, x: Batch, context: Context) -> Self:
+        """This model, if it is finite and works on the data that it has just learnt from."""
+        few = torch.linspace(0, len(x) - 1, min(len(x), 4)).long()
+        with torch.inference_mode():
+            logits = self.pipeline.logits(x[few], context[few])
+        # A NaN carries through a sum. Infinity has its uses in a stage's state.
+        sums = [each.abs().sum().float() for each in self.pipeline.state_dict().values()]
         require(
-            len({isinstance(label, str) for label in classes}) == 1,
-            f"the model's classes are like {classes[0]!r}, but the new labels like {classes[-1]!r}",
+            logits.isfinite().all() and not (sums and torch.stack(sums).isnan().any()),
+            f"{self.name} cannot be fitted to this data: the result is not finite. "
+            "Check that all recordings have one unit, and no glitches",
         )
-        return checked_classes(classes)
+        return self
 
     def _checked(self, x: Batch) -> Batch:
         width, kind = (
@@ -128,17 +153,3 @@ class Model:
             width == self.width, f"the data has {width} {kind}, but the model takes {self.width}"
         )
         return x.to(self.pipeline.device)
-
-
-def checked_classes(classes: list[Any]) -> list[Any]:
-    require(
-        len(classes) <= limits.MAX_CLASSES,
-        f"{len(classes)} classes are above the limit of {limits.MAX_CLASSES}",
-    )
-    first: dict[str, Any] = {}
-    for label in classes:
-        other = first.setdefault(name_key(label), label)
-        require(
-            other == label, f"the labels {other!r} and {label!r} differ only in case or spacing"
-        )
-    return classes

@@ -127,7 +127,10 @@ def fit_with_search(
             rest.with_settings({name: getattr(bounds, end) for name, bounds in space.items()})
     path = None
     if training.folder:
-        key = work_key(pipeline, x, labels, training.validation, space, budget.get("epochs"))
+        known = *training.ties(len(x)), *pipeline.read_from(training.context).values()
+        key = work_key(
+            pipeline, x, labels, training.validation, space, budget.get("epochs"), *known
+        )
         path = training.folder / f"search-{key}.jsonl"
     journal = Journal(path)
 

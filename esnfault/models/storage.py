@@ -16,12 +16,14 @@ from esnfault import __version__, limits
 from esnfault.data.preprocessing import Preprocessing
 from esnfault.errors import EsnfaultError, concerning, require
 from esnfault.files import replacing
+from esnfault.models.judge import JUDGES
+from esnfault.models.memory import Memory
+from esnfault.models.migration import MIGRATIONS
 from esnfault.models.model import Model
 from esnfault.models.recipes import STAGES
-from esnfault.nn.novelty import Novelty
 from esnfault.nn.pipeline import Pipeline
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"
 
 
@@ -31,9 +33,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
             "written_by": f"esnfault {__version__}",
             "name": model.name,
             "stages": model.pipeline.describe(),
-            "novelty": model.novelty and model.novelty.settings(),
-            "classes": model.classes,
-            "healthy": model.healthy,
+            "judge": {"kind": type(model.judge).__name__, "settings": model.judge.settings()},
             "width": model.width,
             "preprocessing": model.preprocessing and asdict(model.preprocessing),
             "seed": model.seed,
@@ -68,9 +68,9 @@ def load_model(path: str | os.PathLike[str]) -> Model:
                     "format_version" in metadata and "model" in metadata, "not an esnfault model"
                 )
                 require(
-                    metadata["format_version"] == str(FORMAT_VERSION),
+                    metadata["format_version"] in map(str, (*MIGRATIONS, FORMAT_VERSION)),
                     f"has format version {metadata['format_version']}, and this esnfault reads "
-                    f"{FORMAT_VERSION}: upgrade esnfault",
+                    f"up to {FORMAT_VERSION}: upgrade esnfault",
                 )
                 names = opened.keys()
                 tensors = {name: opened.get_tensor(name) for name in names}
@@ -100,6 +100,8 @@ def _described(
         metadata.get("checksum") == _checksum(metadata["model"], tensors),
         "damaged: its content does not match its checksum",
     )
+    for version in range(int(metadata["format_version"]), FORMAT_VERSION):
+        saved, tensors = MIGRATIONS[version](saved, tensors)
     cutting: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in (saved["preprocessing"] or {}).items()
@@ -107,11 +109,10 @@ def _described(
     model = Model(
         name=saved["name"],
         pipeline=Pipeline(STAGES[each["stage"]](**each["settings"]) for each in saved["stages"]),
-        classes=saved["classes"],
-        healthy=saved["healthy"],
+        judge=JUDGES[saved["judge"]["kind"]](**saved["judge"]["settings"]),
+        memory=Memory(),
         width=saved["width"],
         preprocessing=Preprocessing(**cutting) if cutting else None,
-        novelty=None if saved["novelty"] is None else Novelty(**saved["novelty"]),
         seed=saved["seed"],
         trained_on=saved["trained_on"],
     )
@@ -120,8 +121,8 @@ def _described(
 
 
 def _modules(model: Model) -> nn.Module:
-    guard = {"novelty": model.novelty} if model.novelty else {}
-    return nn.ModuleDict({"stages": model.pipeline.stages, **guard})
+    parts = {"stages": model.pipeline.stages, "judge": model.judge, "memory": model.memory}
+    return nn.ModuleDict(parts)
 
 
 def _check_size(size: int) -> None:

@@ -9,7 +9,8 @@ from torch import Tensor
 from esnfault import checks
 from esnfault.errors import require
 from esnfault.functional.decibels import FLAT_DB, decibel_spectrum, segment_length
-from esnfault.functional.held_out import across_folds, blocks, rms_distances, spread_out
+from esnfault.functional.folds import make_folds
+from esnfault.functional.held_out import across_folds, rms_distances, spread_out
 from esnfault.nn.signals import Signals
 from esnfault.nn.stage import Stage, Training
 
@@ -54,7 +55,6 @@ class Detector(Stage):
         _require_enough(len(x))
         n_fft = segment_length(x.lengths, SEGMENT_PARTS, MOST_N_FFT)
         spectra, folds, positions = self._sample(x, training, n_fft, 0)
-        _require_enough(len(spectra))
         return self._calibrate(spectra, folds, positions, len(x))
 
     @torch.no_grad()
@@ -104,7 +104,11 @@ class Detector(Stage):
         # A dropout in the training data must not make silence normal.
         live = (spectra > FLAT_DB).flatten(1).any(1)
         chosen = chosen[live.cpu()]
-        folds = _folds(chosen, training or Training())
+        _require_enough(seen + len(chosen))
+        # Held out whole, a condition's only recording would show how far one speed is from the
+        # next, and a threshold that high lets faults through.
+        groups, conditions = (training or Training()).ties(len(x))
+        folds = make_folds(groups[chosen], conditions[chosen], blocks=BLOCKS)
         return spectra[live], folds.to(device), (seen + chosen).to(device)
 
     def _measure(self, spectra: Tensor, distances: Tensor) -> Tensor:
@@ -149,25 +153,3 @@ def _require_enough(count: int) -> None:
         f"a detector needs at least {FEWEST_EXAMPLES} healthy windows that are not silent, not "
         f"{count}: give more recordings or use a shorter window",
     )
-
-
-def _folds(chosen: Tensor, training: Training) -> Tensor:
-    """A fold for each chosen signal: its recording, if another one has the same condition.
-
-    Otherwise the recording is cut into blocks. Held out whole, it would show how far one speed is
-    from the next, and a threshold that high lets faults through.
-    """
-    groups, conditions = (
-        torch.zeros_like(chosen) if each is None else _numbered(each.cpu()[chosen])
-        for each in (training.groups, training.conditions)
-    )
-    folds = groups.clone()
-    for condition in conditions.unique():
-        members = conditions == condition
-        if len(groups[members].unique()) == 1:
-            folds[members] = folds.max() + 1 + blocks(int(members.sum()), BLOCKS)
-    return folds
-
-
-def _numbered(values: Tensor) -> Tensor:
-    return values.unique(return_inverse=True)[1]

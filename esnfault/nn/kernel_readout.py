@@ -13,8 +13,8 @@ from esnfault.functional.calibration import (
     balanced_order,
     class_shares,
     fit_sharpness,
-    recording_folds,
 )
+from esnfault.functional.folds import ALONE, make_folds
 from esnfault.functional.kernel_ridge import (
     Basis,
     distances,
@@ -31,6 +31,9 @@ MIN_RIDGE = 1e-3
 RIDGES = (0.003, 0.02, 0.15)
 # Votes are weighed and calibrated on at most this many held-out examples.
 HELD_OUT = 2048
+FOLDS = 4
+# A squared distance below this is an example given twice.
+REPEAT_DISTANCE = 1e-4
 # Once the landmarks have doubled, only a new class adds more, this many.
 LANDMARKS_PER_NEW_CLASS = 32
 # Errors and squared distances much smaller than these are all equally good.
@@ -111,18 +114,30 @@ class KernelReadout(Stage):
         self.held_distances = x.new_empty(count, 0)
         self.held_neighbours = self.held_distances.long()
         self.counts = self.point_labels = self.held_labels = x.new_empty(0, dtype=torch.long)
-        training = training or Training()
-        folds = recording_folds(targets.argmax(1), training.groups, training.conditions)
         ridges = RIDGES if self.kernel_ridge == "auto" else (self.kernel_ridge,)
-        return self._learn(x, targets, folds, x.new_tensor(ridges).expand(count, -1))
+        return self._learn(
+            x, targets, training or Training(), x.new_tensor(ridges).expand(count, -1)
+        )
 
     @torch.no_grad()
-    def partial_fit(self, x: Tensor, labels: Tensor) -> Self:
+    def partial_fit(self, x: Tensor, labels: Tensor, training: Training | None = None) -> Self:
         """Add examples, also of classes numbered beyond those seen, without the earlier data."""
         if not self.centre.numel():
-            return self.fit(x, labels)
+            return self.fit(x, labels, training)
         targets = one_hot(labels, x, self.products.shape[2])
-        return self._learn(x, targets, recording_folds(targets.argmax(1), None, None), self.ridges)
+        # A repeat would pass for a new example at no distance, and make really new ones look far.
+        nearest = torch.cat(
+            [
+                distances(self._placed(chunk), self.points).amax(0).amin(1)
+                for chunk in x.split(HELD_OUT)
+            ]
+        )
+        is_new = (nearest > REPEAT_DISTANCE) | ~torch.isin(targets.argmax(1), self.point_labels)
+        if not is_new.any():
+            return self
+        return self._learn(
+            x[is_new], targets[is_new], (training or Training()).of(is_new), self.ridges
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         self.require_fitted(self.centre)
@@ -145,9 +160,11 @@ class KernelReadout(Stage):
         weights = weights / weights.sum(0).clamp_min(QUORUM)
         return (scores * weights[..., None]).sum(0) * self.class_gains
 
-    def _learn(self, x: Tensor, targets: Tensor, folds: Tensor, ridges: Tensor) -> Self:
+    def _learn(self, x: Tensor, targets: Tensor, training: Training, ridges: Tensor) -> Self:
         """Take in examples. Each view keeps the best of its row of `ridges`."""
         generator, labels = self.generator(self.seed), targets.argmax(1)
+        groups, conditions = training.ties(len(x))
+        folds = make_folds(groups, labels, conditions, count=FOLDS).to(x.device)
         order = balanced_order(labels, generator).to(x.device)
         points, targets = self._placed(x), targets.to(x)
         chosen, before = self._choose_landmarks(order, labels), len(self.point_labels)
@@ -180,7 +197,7 @@ class KernelReadout(Stage):
         weights, scores = (
             each.take_along_dim(best[..., None, None], 0)[0] for each in (weights, scores)
         )
-        for fold in parts.keys() - {-1}:
+        for fold in parts.keys() - {ALONE}:
             others = _total(part for other, part in parts.items() if other != fold)
             rows = folds[held] == fold
             scores[:, rows] = features.mT[:, rows] @ ridge_weights(*others, self.ridges)

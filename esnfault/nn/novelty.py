@@ -9,7 +9,8 @@ from torch import Tensor
 from esnfault.errors import require
 from esnfault.functional.chunking import items_per_chunk
 from esnfault.functional.decibels import FLAT_DB, decibel_spectrum
-from esnfault.functional.held_out import across_folds, blocks, rms_distances, spread_out
+from esnfault.functional.folds import make_folds
+from esnfault.functional.held_out import across_folds, rms_distances, spread_out
 from esnfault.nn.signals import Signals
 from esnfault.nn.stage import Stage, Training
 
@@ -139,13 +140,13 @@ class Novelty(Stage):
         require(len(x), "there are no signals to learn from")
         labels = torch.zeros(len(x)) if labels is None else labels.cpu()
         require(labels.shape == (len(x),), f"give one label for each of the {len(x)} signals")
-        folds = [each.cpu() for each in (training.conditions, training.groups) if each is not None]
+        ties = training.ties(len(x))
         examples = []
         for members in labels.argsort(stable=True).split(
             labels.unique(return_counts=True)[1].tolist()
         ):
             chosen = members[spread_out(torch.arange(len(members)), MEASURED_PER_CLASS)]
-            examples.append(_describe(self._outline(x[chosen]), [each[chosen] for each in folds]))
+            examples.append(_describe(self._outline(x[chosen]), [each[chosen] for each in ties]))
         return examples
 
     def _keep(self, parts: list[Examples]) -> Self:
@@ -160,11 +161,12 @@ class Novelty(Stage):
         require(x.channels == trained, f"the model has {trained} channels, the data {x.channels}")
 
 
-def _describe(x: Outline, folds: list[Tensor]) -> Examples:
-    """Examples of one class. `folds` are ways to number its signals by what they have in common."""
+def _describe(x: Outline, ties: list[Tensor]) -> Examples:
+    """Examples of one class. `ties` are ways to number its signals by what they have in common."""
     # A dropout in the training data must not make silence familiar. An unused channel must.
-    flat = x.level.cpu() < FLAT_DB
-    oddities = (flat != (flat.float().mean(0) > 0.5)).sum(1)
+    is_faint = x.level < x.level.quantile(0.75, 0) - 2 * LEVEL_MARGIN_DB
+    flat = ((x.level < FLAT_DB) | (is_faint & (x.roughness < WHITE_ROUGHNESS))).cpu()
+    oddities = (flat != (flat.float().mean(0) > 0.75)).sum(1)
     usual = oddities == oddities.min()
     x = Outline(*(field[usual] for field in x))
     count = len(x.level)
@@ -173,7 +175,8 @@ def _describe(x: Outline, folds: list[Tensor]) -> Examples:
     distances = rms_distances(x.shape, x.shape[kept])
     scatters = []
     # Data mostly comes a recording at a time, so its halves stand in for unstated conditions.
-    for fold in [blocks(count, BLOCKS), blocks(count, 2), *(each[usual] for each in folds)]:
+    in_order = [make_folds(torch.zeros(count).long(), blocks=each) for each in (BLOCKS, 2)]
+    for fold in [*in_order, *(make_folds(each[usual]) for each in ties)]:
         # A signal with no example outside its own fold says nothing about scatter.
         nearest = across_folds(distances, fold, fold[kept]).amin(1).nan_to_num(posinf=0)
         scatters.append(nearest.quantile(1 - TAIL, interpolation="higher"))

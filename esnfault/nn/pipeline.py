@@ -8,9 +8,13 @@ from torch import Tensor, nn
 
 from esnfault.functional.chunking import items_per_chunk
 from esnfault.functional.segments import per_item
+from esnfault.nn.context import Context
 from esnfault.nn.signals import Batch, Signals
 from esnfault.nn.stage import Stage, Training
 from esnfault.progress import progress
+
+Known = dict[str, Tensor]
+"""Fields of a batch's context, by name, on the CPU."""
 
 
 class Pipeline(nn.Module):
@@ -55,7 +59,7 @@ class Pipeline(nn.Module):
 
     def _fit_stages(self, x: Batch, labels: Tensor, training: Training | None) -> tuple[Batch, int]:
         """Fit each stage. Returns the data as far as it got, and the stages it has been through."""
-        done = 0
+        done, labels = 0, torch.as_tensor(labels)
         for position, stage in enumerate(self):
             if stage.learns():
                 x, done = self.part(done, position)._prepare(x, training).to(self.device), position
@@ -67,40 +71,46 @@ class Pipeline(nn.Module):
         return x, done
 
     def _prepare(self, x: Batch, training: Training | None) -> Batch:
+        training = training or Training()
         makes_features = isinstance(x, Signals) and not all(stage.writes_signals for stage in self)
-        if makes_features and training and training.cache:
-            return training.cache(self, x)
-        return self.transform(x)
+        if makes_features and training.cache:
+            return training.cache(self, x, training.context)
+        return self.transform(x, training.context)
 
-    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """One padded batch through every stage at once."""
-        return _through(self, x, lengths)
+    def forward(self, x: Tensor, lengths: Tensor | None = None, **context: Tensor) -> Tensor:
+        """One padded batch through every stage at once, with any fields of its context by name."""
+        return _through(self, x, lengths, context)
 
     @torch.no_grad()
-    def transform(self, x: Batch) -> Batch:
+    def transform(self, x: Batch, context: Context | None = None) -> Batch:
         """A set of any size through every stage."""
-        stages = list(self)
+        stages, known = list(self), self.read_from(context)
         if not stages:
             return x
         if len(x) == 1 and not stages[-1].writes_signals:
             # Sorting, chunking and the progress bar would be a fifth of one window's time.
             item, lengths = (x, None) if isinstance(x, Tensor) else (x.padded(), x.lengths)
-            return _through(stages, item.to(self.device), lengths)
+            return _through(stages, item.to(self.device), lengths, known)
         if isinstance(x, Tensor):
-            return self._collect(_stream([x], stages, self.device), torch.arange(len(x)))
+            return self._collect(_stream([x], stages, known, self.device), torch.arange(len(x)))
         if stages[-1].writes_signals:
-            return self._rewrite(x)
+            return self._rewrite(x, known)
         # Items of like length share a chunk, so little is spent on padding.
         order = x.lengths.argsort(stable=True)
-        readers = sum(stage.reads_signals for stage in stages)
-        features = (output for output, _ in self._read(x[order], stages[:readers]))
-        return self._collect(_stream(features, stages[readers:], self.device), order)
+        readers, known = sum(stage.reads_signals for stage in stages), _part(known, order)
+        features = (output for output, _ in self._read(x[order], stages[:readers], known))
+        return self._collect(_stream(features, stages[readers:], known, self.device), order)
 
-    def logits(self, x: Batch) -> Tensor:
+    def logits(self, x: Batch, context: Context | None = None) -> Tensor:
         """`transform`, for a pipeline that ends in a classifier."""
-        logits = self.transform(x)
+        logits = self.transform(x, context)
         assert isinstance(logits, Tensor)
         return logits
+
+    def read_from(self, context: Context | None) -> Known:
+        """The fields of the context that these stages read."""
+        names = sorted({name for stage in self for name in stage.reads_context})
+        return {} if context is None else context.tensors(names)
 
     def describe(self) -> list[dict[str, Any]]:
         """The stages' names and settings, as JSON values."""
@@ -109,13 +119,18 @@ class Pipeline(nn.Module):
     def diagnostics(self) -> dict[str, Any]:
         return {name: value for stage in self for name, value in stage.diagnostics().items()}
 
-    def _read(self, x: Signals, stages: Iterable[Stage]) -> Iterator[tuple[Tensor, Tensor]]:
-        for chunk in x.chunks(self.device):
-            yield _through(stages, chunk.padded().to(self.device), chunk.lengths), chunk.lengths
+    def _read(
+        self, x: Signals, stages: Iterable[Stage], known: Known
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        for chunk, own in _with_context(x.chunks(self.device), known):
+            yield (
+                _through(stages, chunk.padded().to(self.device), chunk.lengths, own),
+                chunk.lengths,
+            )
 
-    def _rewrite(self, x: Signals) -> Signals:
+    def _rewrite(self, x: Signals, known: Known) -> Signals:
         pieces = []
-        for output, lengths in self._read(x, self):
+        for output, lengths in self._read(x, self, known):
             times = torch.arange(output.shape[-1], device=self.device)
             by_channel = output.transpose(0, 1)
             is_padded = lengths.min() < len(times)
@@ -135,17 +150,35 @@ class Pipeline(nn.Module):
         return whole
 
 
-def _through(stages: Iterable[Stage], x: Tensor, lengths: Tensor | None) -> Tensor:
+def _through(stages: Iterable[Stage], x: Tensor, lengths: Tensor | None, known: Known) -> Tensor:
     for stage in stages:
-        x = stage(x, lengths) if stage.reads_signals else stage(x)
+        own = {name: known[name] for name in stage.reads_context if name in known}
+        x = stage(x, lengths, **own) if stage.reads_signals else stage(x, **own)
     return x
 
 
+def _part(known: Known, index: Tensor | slice) -> Known:
+    return {name: values[index] for name, values in known.items()}
+
+
+def _with_context[Chunk: Batch](
+    chunks: Iterable[Chunk], known: Known
+) -> Iterator[tuple[Chunk, Known]]:
+    done = 0
+    for chunk in chunks:
+        yield chunk, _part(known, slice(done, done + len(chunk)))
+        done += len(chunk)
+
+
 def _stream(
-    chunks: Iterable[Tensor], stages: Sequence[Stage], device: torch.device
+    chunks: Iterable[Tensor], stages: Sequence[Stage], known: Known, device: torch.device
 ) -> Iterator[Tensor]:
+    def outputs(stage: Stage, inputs: Iterable[Tensor]) -> Iterator[Tensor]:
+        for chunk, own in _with_context(_resized(inputs, stage, device), known):
+            yield _through([stage], chunk, None, own)
+
     for stage in stages:
-        chunks = map(stage, _resized(chunks, stage, device))
+        chunks = outputs(stage, chunks)
     return iter(chunks)
 
 

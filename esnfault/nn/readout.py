@@ -77,7 +77,7 @@ class Readout(Stage):
         return self._solve(summary, ridge, len(x))
 
     @torch.no_grad()
-    def partial_fit(self, x: Tensor, labels: Tensor) -> Self:
+    def partial_fit(self, x: Tensor, labels: Tensor, training: Training | None = None) -> Self:
         """Add examples, also of classes numbered beyond those seen. The ridge stays as it is."""
         if not self.weights.numel():
             return self.fit(x, labels)

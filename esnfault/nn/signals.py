@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from esnfault.functional.chunking import items_per_chunk
+from esnfault.functional.held_out import GOLDEN_RATIO
 from esnfault.functional.segments import without_padding
 
 # Signal stages hold a few copies of their input, such as overlapping segments and their spectra.
@@ -63,6 +64,12 @@ class Signals:
         windows = self.samples.unfold(1, longest, 1).transpose(0, 1)
         batch = windows[self.starts.to(self.device)]
         return batch if self.lengths.min() == longest else without_padding(batch, self.lengths)
+
+    def thinned(self, points: int) -> Tensor:
+        """(n, channels, points): samples spread over each item, in step with no period."""
+        shares = (torch.arange(points) * GOLDEN_RATIO).frac().sort().values
+        places = self.starts[:, None] + (shares * self.lengths[:, None]).long()
+        return self.samples[:, places.to(self.device)].transpose(0, 1)
 
     def chunks(self, device: torch.device) -> Iterator[Self]:
         """Consecutive runs of items, each small enough to pad and process at once on `device`."""

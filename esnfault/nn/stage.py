@@ -12,25 +12,30 @@ from torch import Tensor, nn
 
 from esnfault.errors import require
 from esnfault.functional.segments import as_signal
+from esnfault.nn.context import Context, numbered
 
 
 @dataclass(frozen=True)
 class Training:
     """What a stage may need beside its data and labels. Most need none of it."""
 
-    groups: Tensor | None = None  # a number an item: inner validation keeps equal numbers together
-    conditions: Tensor | None = None  # a number an item for its speed and load
+    context: Context | None = None
     validation: Tensor | None = None  # one bool an item: judge epochs on these, learn from the rest
     trainer: dict[str, Any] = field(default_factory=dict)  # options for Lightning's Trainer
     folder: Path | None = None  # for logs and checkpoints; None writes nothing
-    cache: Callable[[Any, Any], Any] | None = None  # stands in for `pipeline.transform(signals)`
+    cache: Callable[..., Any] | None = None  # stands in for `pipeline.transform(signals, context)`
 
     def of(self, mask: Tensor) -> Self:
         """For a part of the items, none of which is set aside for validation."""
-        groups, conditions = (
-            None if values is None else values[mask] for values in (self.groups, self.conditions)
-        )
-        return replace(self, groups=groups, conditions=conditions, validation=None)
+        context = None if self.context is None else self.context[mask]
+        return replace(self, context=context, validation=None)
+
+    def ties(self, count: int) -> tuple[Tensor, Tensor]:
+        """Each item's group and condition, as numbers: all 0 if nothing tells items apart."""
+        context = Context.of(count) if self.context is None else self.context
+        groups, conditions = numbered(context.group), numbered(context.condition)
+        # Items that each have a group of their own may still come from one recording.
+        return torch.from_numpy(groups * (groups.max() + 1 < count)), torch.from_numpy(conditions)
 
 
 class Stage(nn.Module):
@@ -41,6 +46,7 @@ class Stage(nn.Module):
 
     reads_signals: ClassVar[bool] = False  # forward takes (n, channels, time) and lengths
     writes_signals: ClassVar[bool] = False  # and returns the same shape
+    reads_context: ClassVar[tuple[str, ...]] = ()  # fields of `Context`; forward takes each by name
     needs_validation: ClassVar[bool] = False
     optional_as: ClassVar[str | None] = None  # the name under which an ablation may leave it out
 

@@ -3,13 +3,17 @@
 import textwrap
 from typing import Any
 
+from esnfault.experiment.scoring import OUTCOMES
 from esnfault.text import aligned, duration, percent, printable
 
 OVERCONFIDENT = 0.2  # expected calibration error
 
 
 def headline_figures(result: dict[str, Any]) -> list[tuple[str, str]]:
-    figures = [("Accuracy", percent(result["accuracy"]))]
+    counts = result["recordings"]
+    total = sum(counts[outcome] for outcome in OUTCOMES)
+    figures = [(f"Recordings {outcome}", f"{counts[outcome]} of {total}") for outcome in OUTCOMES]
+    figures.append(("Accuracy on windows", percent(result["accuracy"])))
     if result["healthy"] is not None:
         figures += [
             ("Faults called normal", percent(result["missed_fault_rate"])),
@@ -23,7 +27,7 @@ def headline_figures(result: dict[str, Any]) -> list[tuple[str, str]]:
 
 def remarks(result: dict[str, Any]) -> list[str]:
     said = []
-    if result["model"] == "detector":
+    if result["is_detector"]:
         said.append("The training data is all healthy, so this is a detector: normal or abnormal.")
         if result["split"]["method"] == "condition":
             said.append(
@@ -33,7 +37,7 @@ def remarks(result: dict[str, Any]) -> list[str]:
     if result["healthy"] is None:
         said.append(
             "No class is known to be the healthy one. Set data.healthy to count false alarms, and "
-            "so that a healthy part of a recording cannot outvote a fault."
+            "so that a recording which is partly healthy gets the fault's name and not unknown."
         )
     if result["calibration"]["expected_error"] > OVERCONFIDENT:
         said.append(

@@ -1,14 +1,11 @@
 """A comparison as plain text, Markdown, LaTeX and CSV."""
 
-import csv
-import io
 import re
 import textwrap
-from typing import Any
 
 from esnfault.experiment.comparison import Table
 from esnfault.report.grids import Grid, grids_of, swept_value, title_of
-from esnfault.text import aligned, printable
+from esnfault.text import aligned, csv_text, printable
 
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -104,17 +101,4 @@ def as_csv(tables: list[Table]) -> str:
         for sweep in [table.place.get("sweep")]
         for row in table.rows
     ]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(lines[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({key: _inert(value) for key, value in line.items()} for line in lines)
-    return text.getvalue()
-
-
-def _inert(value: Any) -> Any:
-    """Text that a spreadsheet will not run as a formula."""
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    is_formula = re.match(r"\s*[=+\-@]", text) and not re.fullmatch(r"-[\d.]+", text)
-    return f"'{text}" if is_formula else text
+    return csv_text(lines)

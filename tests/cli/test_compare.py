@@ -52,7 +52,7 @@ def scores(folder):
 def test_every_experiment_plans_valid_jobs_on_any_data(data, experiment):
     request = Request.of([f"experiment={experiment}", *data])
     base = compose(request.shared)
-    planned = plan_jobs(request, base, datamodule_of(base).dataset.origins).values()
+    planned = plan_jobs(request, base, datamodule_of(base).dataset).values()
     models = {plan_of(config).name for config in planned}
     assert not any(config["refit"] for config in planned)
     assert models == set(RECIPES) if experiment in ("smoke", "quick") else "deep_esn" in models

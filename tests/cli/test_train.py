@@ -31,6 +31,8 @@ def test_a_run_prints_and_writes_its_result(esnfault, data):
     assert {path.name for path in folder.iterdir()} == {
         "model.safetensors",
         "report.html",
+        "predictions.csv",
+        "verdicts.csv",
         "result.json",
     }
     assert (found["n_train"], found["n_test"], found["accuracy"]) == (96, 48, 1)

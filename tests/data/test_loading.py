@@ -14,11 +14,11 @@ from scipy.io import savemat
 from esnfault import EsnfaultError, FaultClassifier
 from esnfault.data.copies import fingerprint, originals
 from esnfault.data.datamodule import FaultDataModule
-from esnfault.data.dataset import healthy_class
+from esnfault.data.labels import healthy_class
+from esnfault.data.loading import load_dataset
 from esnfault.data.preprocessing import Preprocessing
 from esnfault.data.resampling import rate_ratio, resampled
 from esnfault.data.settings import DataSettings, SplitSettings
-from esnfault.data.sources import load_dataset
 from esnfault.io import Recording, read_blocks
 from tests.helpers import RATE, ringing, write_classes, write_manifest, write_wav
 
@@ -68,7 +68,7 @@ def test_cuts_by_window_else_by_cycle_else_by_default(tmp_path):
     assert set(load(manifest, window=300).signals.lengths.tolist()) == {300}
     cycles = load(manifest)
     assert set(cycles.signals.lengths.tolist()) == {960, 505, 506}
-    assert np.bincount(cycles.origins.label).tolist() == [16, 8]
+    assert np.bincount(cycles.labels).tolist() == [16, 8]
     assert set(load(manifest, strokes=2).signals.lengths.tolist()) == {480, 252, 253}
     assert load(write_classes(tmp_path / "plain")).preprocessing.window == 2048
     assert load(write_classes(tmp_path / "short", length=500)).preprocessing.window == 500
@@ -80,7 +80,7 @@ def test_mixed_rates_go_to_the_lowest_unless_few_files_have_it(tmp_path):
         write_wav(tmp_path / "knock" / f"{number}.wav", "knock", 3 * 8192, 3 * RATE)
     data = load(tmp_path)
     assert data.preprocessing.sample_rate == RATE
-    assert np.bincount(data.origins.label).tolist() == [8, 8]
+    assert np.bincount(data.labels).tolist() == [8, 8]
     write_wav(tmp_path / "knock" / "slow.wav", "knock", rate=4000)
     with pytest.raises(EsnfaultError, match=r"slow.wav: sampled at 4000 Hz.*data.sample_rate=4000"):
         load(tmp_path)
@@ -95,7 +95,7 @@ def test_the_rate_does_not_give_a_class_away(tmp_path, target):
         same_density = 0.01 * (rate / RATE) ** 0.5 * rng.standard_normal(15 * rate)
         soundfile.write(tmp_path / label / "x.wav", same_density, rate, subtype="FLOAT")
     data = load(tmp_path, window=512, sample_rate=target)
-    x, y = data.signals.padded(), data.origins.label
+    x, y = data.signals.padded(), data.labels
     assert FaultClassifier("spectrum_ridge").fit(x[::2], y[::2]).score(x[1::2], y[1::2]) < 0.62
 
 
@@ -176,7 +176,7 @@ def test_a_copy_under_another_name_stays_with_its_original(tmp_path, seed):
         DataSettings("files", str(tmp_path), sample_rate=RATE), SplitSettings(seed=seed)
     )
     data.setup()
-    assert set(data.dataset.origins.piece[data.split.test]) & {0, 1, 2, 3} in ({0, 2}, {1, 3})
+    assert set(data.dataset.context.recording[data.split.test]) & {0, 1, 2, 3} in ({0, 2}, {1, 3})
 
 
 def test_parts_and_rough_exports_are_copies_but_like_recordings_are_not():
@@ -213,7 +213,7 @@ def test_sensors_are_matched_by_name_across_files(tmp_path):
     for name, arrays in {"a": {"acc_x": x}, "b": {"acc_x": -x}, "c": {"acc_y": y}}.items():
         (tmp_path / "single" / name).mkdir(parents=True)
         np.savez(tmp_path / "single" / name / "run.npz", **arrays)
-    with pytest.raises(EsnfaultError, match="most files have acc_x"):
+    with pytest.raises(EsnfaultError, match="training recordings have acc_x"):
         load(tmp_path / "single")
     np.savez(tmp_path / "a.npz", head=x, block=y)
     np.savez(tmp_path / "b.npz", head=2 * x[::-1], block=y[::-1])
@@ -272,7 +272,7 @@ def test_the_loaders_give_each_side_once(tmp_path):
     data.setup()
     samples, lengths, labels = map(torch.cat, zip(*data.test_dataloader(), strict=True))
     test = data.dataset[data.split.test]
-    assert torch.equal(samples, test.signals.padded()) and torch.equal(labels, test.labels)
+    assert torch.equal(samples, test.signals.padded()) and labels.tolist() == [*test.labels]
     assert set(lengths.tolist()) == {2048}
     loaders = data.train_dataloader(), data.val_dataloader(), data.test_dataloader()
     assert sum(len(batch[0]) for loader in loaders for batch in loader) == len(data.dataset)
@@ -280,9 +280,9 @@ def test_the_loaders_give_each_side_once(tmp_path):
 
 def test_the_simulated_engine_has_the_papers_cycles():
     data = load_dataset(DataSettings())
-    assert np.bincount(data.origins.label).tolist() == [810] * 8
-    assert len(set(data.origins.group)) == 144
-    assert len(set(load_dataset(DataSettings(engine="three_cylinder")).origins.group)) == 33
+    assert np.bincount(data.labels).tolist() == [810] * 8
+    assert len(set(data.context.group)) == 144
+    assert len(set(load_dataset(DataSettings(engine="three_cylinder")).context.group)) == 33
     assert "simulated" in data.name and data.healthy == "normal"
 
 
@@ -305,9 +305,9 @@ def test_a_resampled_copy_stays_with_its_original(tmp_path):
     for path in sorted(write_classes(tmp_path, files=2).glob("*/*.wav")):
         faster = signal.resample_poly(soundfile.read(path)[0], 3, 2)
         soundfile.write(path.with_stem(f"{path.stem}_fast"), faster, RATE * 3 // 2, subtype="FLOAT")
-    origins = load(tmp_path).origins
-    assert len(set(origins.piece)) == 12 and len(set(origins.group)) == 6
-    assert not origins.overlaps.any()
+    context = load(tmp_path).context
+    assert len(set(context.recording)) == 12 and len(set(context.group)) == 6
+    assert not context.overlaps.any()
 
 
 @pytest.mark.parametrize("split", ["auto", "recording", "time"])

@@ -8,7 +8,7 @@ from sklearn.kernel_ridge import KernelRidge
 from torch.nn import functional as F
 
 from esnfault.functional import kernel_ridge, views
-from esnfault.functional.calibration import balanced_order, fit_sharpness, recording_folds
+from esnfault.functional.calibration import balanced_order, fit_sharpness
 from esnfault.functional.reservoirs import leaky_states
 from esnfault.functional.welch import welch_power, widening_bands
 from esnfault.functional.whitening import whitening_map
@@ -139,12 +139,3 @@ def test_balanced_order_starts_with_every_class(labels):
     order = balanced_order(labels, torch.Generator().manual_seed(0))
     assert sorted(order.tolist()) == list(range(len(labels)))
     assert set(labels[order[: len(labels.unique())]].tolist()) == set(labels.tolist())
-
-
-def test_folds_keep_groups_whole_and_never_take_a_class_at_a_condition_away(device):
-    labels = torch.tensor([0, 0, 0, 0, 1, 1, 1, 1], device=device)
-    groups = torch.tensor([7, 7, 3, 3, 5, 5, 9, 9])
-    conditions = torch.tensor([0, 0, 0, 0, 0, 0, 1, 1])
-    a, b, c, d, *rest = recording_folds(labels, groups, conditions).tolist()
-    assert a == b != c == d and min(a, c) >= 0
-    assert rest == [-1] * 4

@@ -9,7 +9,7 @@ from esnfault.nn.detector import Detector
 from esnfault.nn.pipeline import Pipeline
 from esnfault.nn.scaling import Gain
 from esnfault.nn.signals import Signals
-from esnfault.nn.stage import Training
+from tests.helpers import tied
 
 
 def noise(count, length=512, channels=1, seed=0):
@@ -64,12 +64,12 @@ def test_held_out_recordings_allow_for_how_recordings_differ():
     x, groups = recordings([1, 1.5, 2.25], 0)
     another = recordings([1.25], 1)[0]
     assert alarms(fitted(x), another) > 0.5
-    assert alarms(fitted(x, Training(groups)), another) == 0
+    assert alarms(fitted(x, tied(groups)), another) == 0
 
 
 def test_the_only_recording_of_a_condition_is_not_held_out_whole():
     x, groups = recordings([1, 4, 16], 0)
-    model = fitted(x, Training(groups, conditions=groups))
+    model = fitted(x, tied(groups, condition=groups))
     new = recordings([1, 4, 16], 1)[0]
     assert alarms(model, new) < 0.15
     assert alarms(model, 1.5 * new) == 1
@@ -78,7 +78,7 @@ def test_the_only_recording_of_a_condition_is_not_held_out_whole():
 @pytest.mark.parametrize("groups", [None, torch.zeros(200)])
 def test_overlapping_windows_do_not_lower_the_threshold(groups):
     x = noise(1, 512 + 199 * 64)[0, 0].unfold(0, 512, 64)[:, None]
-    assert alarms(fitted(x, Training(groups)), noise(500, seed=1)) < 0.15
+    assert alarms(fitted(x, None if groups is None else tied(groups)), noise(500, seed=1)) < 0.15
 
 
 def test_an_update_makes_a_new_speed_normal(device):

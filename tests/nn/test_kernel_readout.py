@@ -5,7 +5,7 @@ from esnfault.errors import EsnfaultError
 from esnfault.nn.kernel_readout import KernelReadout
 from esnfault.nn.pipeline import Pipeline
 from esnfault.nn.scaling import Standardize
-from esnfault.nn.stage import Training
+from tests.helpers import tied
 
 
 def noise(*shape, seed=0):
@@ -51,7 +51,7 @@ def test_groups_keep_recordings_from_vouching_for_themselves():
     unseen = noise(500, 8, seed=2)
     model = KernelReadout(caution=0)
     assert model.fit(x, labels)(unseen).softmax(1).amax(1).mean() > 0.8
-    assert model.fit(x, labels, Training(groups))(unseen).softmax(1).amax(1).mean() < 0.65
+    assert model.fit(x, labels, tied(groups))(unseen).softmax(1).amax(1).mean() < 0.65
 
 
 def test_a_class_50_times_rarer_is_still_named():

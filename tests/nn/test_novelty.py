@@ -7,6 +7,7 @@ from scipy import signal
 
 from esnfault.errors import EsnfaultError
 from esnfault.nn import novelty
+from esnfault.nn.context import Context
 from esnfault.nn.novelty import DEAD, FAMILIAR, LOUD, QUIET, UNLIKE, Novelty
 from esnfault.nn.signals import Signals
 from esnfault.nn.stage import Training
@@ -118,11 +119,11 @@ def test_white_noise_has_a_roughness_of_about_one(length):
     assert (roughness < novelty.WHITE_ROUGHNESS).float().mean() >= 0.95
 
 
-@pytest.mark.parametrize("known", ["groups", "conditions"])
+@pytest.mark.parametrize("known", ["group", "condition"])
 def test_the_reach_grows_to_the_gap_between_conditions(known):
     x = torch.cat([machine(0.1, 20), machine(0.2, 20)])
     mixed = torch.arange(40).view(2, 20).T.flatten()
-    training = Training(**{known: mixed // 20})
+    training = Training(Context.of(len(mixed), **{known: mixed // 20}))
     next_speed = machine(0.32, 20, seed=1)
     assert share(fitted(x[mixed]), next_speed, UNLIKE) == 1
     assert share(fitted(x[mixed], None, training), next_speed, FAMILIAR) == 1

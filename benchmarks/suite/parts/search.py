@@ -14,11 +14,12 @@ from benchmarks.suite.workloads import (
     classifier,
     engine_task,
 )
-from esnfault.data.dataset import Origins
+from esnfault.data.dataset import Dataset
 from esnfault.data.splits import validation_mask
 from esnfault.models.candidates import Refits, ReservoirUpdates
 from esnfault.models.inputs import as_batch
 from esnfault.models.recipes import build_pipeline, model_settings
+from esnfault.nn.context import Context
 from esnfault.nn.stage import Training
 
 QUICK_BUDGET = {"search_budget": {"universes": 4, "iterations": 2}}
@@ -58,7 +59,9 @@ def _candidate(bench: Bench, task: Task) -> Row:
     pipeline = build_pipeline("deep_esn", classifier(bench, "deep_esn").settings).to(bench.device)
     labels, head = torch.from_numpy(task.y), pipeline.part(-2, None)
     u = pipeline.part(None, -2).fit_transform(as_batch(task.x, "signals"), labels)
-    held_out = validation_mask(Origins.of_items(task.y), "auto", seed=0)
+    held_out = validation_mask(
+        Dataset(torch.as_tensor(task.y), Context.of(len(task.y)), task.y, []), "auto", seed=0
+    )
     training = Training(validation=torch.from_numpy(held_out))
     updates = ReservoirUpdates(head, u, labels, training)
     # Given the ridge, a refit solves the same problem and is spared its leave-one-out.

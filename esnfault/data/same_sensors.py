@@ -10,6 +10,9 @@ from esnfault.io import Recording, read
 from esnfault.io.names import are_neighbours
 from esnfault.progress import progress
 
+Listed = Sequence[tuple[Entry, Recording]]
+"""Recordings, each with its line of the data set's listing."""
+
 
 def read_entries(
     entries: Sequence[Entry], like: Sequence[str] | None = None
@@ -26,22 +29,18 @@ def read_entries(
                 entry.path, entry.channel, entry.sample_rate, tacho=entry.tacho, like=names
             )
         except EsnfaultError as error:
-            message = str(error)
-            if like is None:
-                message = message.replace("the model was trained on", "most files have")
-                message = message.replace("--channel", "data.channel")
-            problems.append(message)
+            problems.append(str(error))
             return []
         return [(entry, replace(recording, rpm=entry.rpm or recording.rpm))]
 
     found = [pair for entry in progress("Reading", entries) for pair in attempt(entry, like)]
     if not found:
         return [], problems
-    usual = like or usual_channels([each for _, each in found])
+    usual = like or usual_sensors([each for _, each in found])
     count = len(usual)
     matched = []
     for entry, recording in found:
-        names = recording.channels
+        names = recording.sensors
         is_settled = names == usual or (
             len(names) == count == 1 and not are_neighbours(*names, *usual)
         )
@@ -56,8 +55,8 @@ def read_entries(
     return matched, problems
 
 
-def usual_channels(recordings: Sequence[Recording]) -> tuple[str, ...]:
+def usual_sensors(recordings: Sequence[Recording]) -> tuple[str, ...]:
     """The commonest names among the recordings with the commonest number of channels."""
-    names = Counter(each.channels for each in recordings)
+    names = Counter(each.sensors for each in recordings)
     counts = Counter(len(each.channels) for each in recordings)
     return max(names, key=lambda channels: (counts[len(channels)], names[channels]))

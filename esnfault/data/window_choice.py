@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 
 from esnfault.data.catalog import Entry
-from esnfault.data.corpus import usual_channels
 from esnfault.data.cycles import marks_from_tacho
+from esnfault.data.cycles.sources import SOURCES, best_source
 from esnfault.data.preprocessing import FARTHEST_SPEED, RATE_TOLERANCE, Preprocessing
+from esnfault.data.same_sensors import Listed, usual_sensors
 from esnfault.data.settings import DataSettings
 from esnfault.errors import concerning, require
 from esnfault.io import Recording
-from esnfault.io.formats import cwru
 from esnfault.text import some
 
 DEFAULT_WINDOW_SECONDS = 0.08
@@ -23,18 +23,16 @@ SHORTEST_DEFAULT_WINDOW = 2048
 # If no more than this share of the files has the lowest rate, they are more likely a mistake.
 FEW_FILES = 0.25
 
-Corpus = Sequence[tuple[Entry, Recording]]
 
-
-def plan_preprocessing(corpus: Corpus, settings: DataSettings) -> Preprocessing:
-    recordings = [recording for _, recording in corpus]
+def plan_preprocessing(listed: Listed, settings: DataSettings) -> Preprocessing:
+    recordings = [recording for _, recording in listed]
     units = zip(*(recording.units for recording in recordings), strict=True)
     plan = Preprocessing(
         channels=_sensors(recordings),
         units=tuple(next(filter(None, declared), None) for declared in units),
     )
-    plan = _with_rate(plan, corpus, settings.sample_rate)
-    source = None if settings.window else _cycle_source(corpus, settings)
+    plan = _with_rate(plan, listed, settings.sample_rate)
+    source = None if settings.window else _cycle_source(listed, settings)
     if source is None:
         return replace(
             plan, window=settings.window or _default_window(recordings, plan.sample_rate)
@@ -43,14 +41,14 @@ def plan_preprocessing(corpus: Corpus, settings: DataSettings) -> Preprocessing:
         plan.sample_rate or source != "rpm",
         "cutting engine cycles needs the sample rate: set data.sample_rate, or cut by data.window",
     )
-    _check_speeds(corpus)
+    _check_speeds(listed)
     return replace(
         plan,
         cycles_from=source,
         strokes=settings.strokes,
-        tacho=next((entry.tacho for entry, _ in corpus if entry.tacho), None),
+        tacho=next((entry.tacho for entry, _ in listed if entry.tacho), None),
         pulses=settings.pulses
-        or (_inferred_pulses(*corpus[0], settings) if source == "tacho" else None),
+        or (_inferred_pulses(*listed[0], settings) if source == "tacho" else None),
         missing_teeth=settings.missing_teeth,
         angle_points=settings.angle_points,
     )
@@ -58,17 +56,16 @@ def plan_preprocessing(corpus: Corpus, settings: DataSettings) -> Preprocessing:
 
 def _sensors(recordings: Sequence[Recording]) -> tuple[str, ...]:
     """The channels' names. A lone signal that most files call something else has none."""
-    usual = usual_channels(recordings)
-    sensor = cwru.without_number(usual[0])
-    alike = sum(cwru.without_number(each.channels[0]) == sensor for each in recordings)
+    usual = usual_sensors(recordings)
+    alike = sum(each.sensors == usual for each in recordings)
     return usual if len(usual) > 1 or 2 * alike > len(recordings) else ("1",)
 
 
-def _with_rate(plan: Preprocessing, corpus: Corpus, wanted: float | None) -> Preprocessing:
-    rates = [recording.sample_rate for _, recording in corpus if recording.sample_rate]
+def _with_rate(plan: Preprocessing, listed: Listed, wanted: float | None) -> Preprocessing:
+    rates = [recording.sample_rate for _, recording in listed if recording.sample_rate]
     if not rates:
         return plan
-    unstated = [entry.path for entry, recording in corpus if not recording.sample_rate]
+    unstated = [entry.path for entry, recording in listed if not recording.sample_rate]
     require(
         not unstated,
         f"{some(unstated)}: no sample rate, unlike the other files: "
@@ -77,7 +74,7 @@ def _with_rate(plan: Preprocessing, corpus: Corpus, wanted: float | None) -> Pre
     lowest = min(rates)
     ceiling = lowest * (1 + RATE_TOLERANCE)
     slowest = [
-        entry.path for (entry, _), rate in zip(corpus, rates, strict=True) if rate <= ceiling
+        entry.path for (entry, _), rate in zip(listed, rates, strict=True) if rate <= ceiling
     ]
     following = min((rate for rate in rates if rate > ceiling), default=lowest)
     require(
@@ -98,17 +95,16 @@ def _with_rate(plan: Preprocessing, corpus: Corpus, wanted: float | None) -> Pre
     )
 
 
-def _cycle_source(corpus: Corpus, settings: DataSettings) -> str | None:
+def _cycle_source(listed: Listed, settings: DataSettings) -> str | None:
     lacking = {
-        "tacho": [entry.path for entry, recording in corpus if recording.tacho is None],
-        "rpm": [entry.path for entry, recording in corpus if not recording.rpm],
-        "signal": [],
+        name: [entry.path for entry, each in listed if not best_source(each, entry.rpm, among)]
+        for name, among in (SOURCES | {"tacho": ("tacho",)}).items()
     }
     source = settings.cycles_from
     if source == "auto":
         if not lacking["tacho"]:
             return "tacho"
-        is_asked_for = settings.angle_points or any(entry.rpm for entry, _ in corpus)
+        is_asked_for = settings.angle_points or any(entry.rpm for entry, _ in listed)
         if lacking["rpm"] and not is_asked_for:
             return None
         source = "rpm"
@@ -121,8 +117,8 @@ def _cycle_source(corpus: Corpus, settings: DataSettings) -> str | None:
     return source
 
 
-def _check_speeds(corpus: Corpus) -> None:
-    stated = {entry.path: entry.rpm for entry, _ in corpus if entry.rpm}
+def _check_speeds(listed: Listed) -> None:
+    stated = {entry.path: entry.rpm for entry, _ in listed if entry.rpm}
     usual = statistics.median_high(stated.values()) if stated else 1
     odd = [
         f"{path} ({rpm:g} r/min)"

@@ -1,0 +1,47 @@
+"""Recognising the windows that a model has learnt from, without keeping them."""
+
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from esnfault.nn.signals import Batch, Signals
+from esnfault.nn.stage import Stage
+
+POINTS, DIRECTIONS = 128, 8
+# Another export of a window, in other units or with 16 bits, has a sketch this close to its own.
+TOLERANCE = 1e-3
+
+
+class Memory(Stage):
+    """A sketch of each training window: a few projections of samples spread over its length."""
+
+    sketches: Tensor  # (n, DIRECTIONS + 1): the last column is the class
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_fitted("sketches")
+
+    def learn(self, x: Batch, labels: Tensor) -> Self:
+        # Equal rows of a table of features are ordinary, so only signals are remembered.
+        if isinstance(x, Signals):
+            self.sketches = torch.cat([self.sketches, self._sketch(x, labels)])
+        return self
+
+    def has_seen(self, x: Batch, labels: Tensor) -> np.ndarray:
+        """Which of these windows were learnt before, under the same label."""
+        if not (isinstance(x, Signals) and len(self.sketches)):
+            return np.zeros(len(x), bool)
+        from scipy.spatial import KDTree
+
+        tree = KDTree(self.sketches.numpy())
+        return np.isfinite(tree.query(self._sketch(x, labels), distance_upper_bound=TOLERANCE)[0])
+
+    def _sketch(self, x: Signals, labels: Tensor) -> Tensor:
+        points = x.thinned(POINTS).cpu()
+        points = points - points.mean(-1, keepdim=True)
+        shapes = F.normalize(points, dim=-1, eps=torch.finfo().tiny).mean(1).float()
+        directions = torch.randn(POINTS, DIRECTIONS, generator=self.generator(0)) / DIRECTIONS**0.5
+        return torch.cat([shapes @ directions, labels.cpu().float()[:, None]], 1)
