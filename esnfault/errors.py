@@ -8,6 +8,10 @@ class EsnfaultError(ValueError):
     """Input that cannot be used. The message names the file or setting, and the cause."""
 
 
+class WrongTypeError(EsnfaultError, TypeError):
+    """Input of a type that cannot be used, for which scikit-learn's users expect a TypeError."""
+
+
 class DivergedError(EsnfaultError):
     """Training gave values that are not finite. A search scores this as a failed candidate."""
 

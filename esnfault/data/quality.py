@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,6 +26,13 @@ ODD_LEVEL_RATIO = 1e5
 # The machine or a sensor is off this far below a recording's median level, or its loudest tenth.
 OFF_BELOW_MEDIAN_DB, OFF_BELOW_LOUD_DB = 20, 40
 LEVEL_POINTS = 256
+
+
+class Finding(NamedTuple):
+    """Something wrong with a measurement."""
+
+    text: str  # a sentence that names the cause
+    is_decisive: bool  # it could change the verdict
 
 
 def clipped_samples(samples: np.ndarray) -> np.ndarray:

@@ -17,6 +17,8 @@ from esnfault.text import name_key, some
 SENTENCES = {
     "recording": "Whole recordings were held out, class by class; this does not show how the model "
     "does at a speed or load, or on a machine, that it was not trained on.",
+    "group": "The whole group {} was held out, so this shows how the model does on a machine or "
+    "mounting that it was not trained on.",
     "condition": "The whole condition {} was held out; this does not show how the model does at "
     "other unseen conditions or on another machine.",
     "time": "The end of each recording was held out; training and test share their recordings, so "
@@ -267,8 +269,23 @@ def _thinned(data: Dataset[Any], positions: np.ndarray, settings: SplitSettings)
     ]
 
 
+def _what_is_new(context: Context, test: HeldOut) -> str:
+    """What the test set really has that the training side lacks, however it was chosen."""
+
+    def unseen(values: np.ndarray) -> list[str]:
+        tested, trained = (set(values[part].tolist()) for part in (test.mask, ~test.mask))
+        return [] if tested & trained or "" in tested else sorted(tested)
+
+    machines, conditions = unseen(context.machine), unseen(context.condition)
+    if machines:
+        return SENTENCES["group"].format(some(machines))
+    if test.method == "column" and conditions:
+        return SENTENCES["condition"].format(some(conditions))
+    return SENTENCES[test.method].format(test.condition)
+
+
 def _sentence(data: Dataset[Any], test: HeldOut) -> str:
-    sentence, classes = SENTENCES[test.method].format(test.condition), data.classes
+    sentence, classes = _what_is_new(data.context, test), data.classes
     if test.by_time:
         names = some(classes[label] for label in sorted(test.by_time))
         sentence += f" With a single recording, {names} could only be tested on its own end."

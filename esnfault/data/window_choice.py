@@ -30,6 +30,10 @@ def plan_preprocessing(listed: Listed, settings: DataSettings) -> Preprocessing:
     plan = Preprocessing(
         channels=_sensors(recordings),
         units=tuple(next(filter(None, declared), None) for declared in units),
+        strokes=settings.strokes,
+        tacho=next((entry.tacho for entry, _ in listed if entry.tacho), None),
+        pulses=settings.pulses,
+        missing_teeth=settings.missing_teeth,
     )
     plan = _with_rate(plan, listed, settings.sample_rate)
     source = None if settings.window else _cycle_source(listed, settings)
@@ -45,11 +49,8 @@ def plan_preprocessing(listed: Listed, settings: DataSettings) -> Preprocessing:
     return replace(
         plan,
         cycles_from=source,
-        strokes=settings.strokes,
-        tacho=next((entry.tacho for entry, _ in listed if entry.tacho), None),
         pulses=settings.pulses
         or (_inferred_pulses(*listed[0], settings) if source == "tacho" else None),
-        missing_teeth=settings.missing_teeth,
         angle_points=settings.angle_points,
     )
 

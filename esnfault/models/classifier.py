@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from esnfault import checks
 from esnfault.data.dataset import Dataset
@@ -20,7 +21,14 @@ from esnfault.devices import resolve_device
 from esnfault.errors import EsnfaultError, require
 from esnfault.io import Recording
 from esnfault.models.fitting import Plan, fit_model
-from esnfault.models.inputs import as_batch, as_context, as_labels, as_recording, clipped_shares
+from esnfault.models.inputs import (
+    as_batch,
+    as_context,
+    as_labels,
+    as_recording,
+    clipped_shares,
+    sklearn_errors,
+)
 from esnfault.models.model import Model
 from esnfault.models.recipes import DEFAULT_MODEL, RECIPES, changed_settings
 from esnfault.models.search import SearchSettings
@@ -31,6 +39,9 @@ from esnfault.nn.stage import Training
 
 # A fit looks for clipping in at most this many items.
 CLIPPING_SAMPLE = 128
+# What scikit-learn's metadata routing passes on without being asked. It takes `x` for metadata.
+TO_PREDICT = {"x": UNUSED, "rpm": True, "cylinders": True}
+TO_FIT = TO_PREDICT | {"groups": True, "conditions": True}
 
 
 class FaultClassifier(ClassifierMixin, BaseEstimator):
@@ -58,6 +69,9 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
     """
 
     model_: Model
+    __metadata_request__fit = __metadata_request__partial_fit = TO_FIT
+    __metadata_request__predict = __metadata_request__predict_proba = TO_PREDICT
+    __metadata_request__score = TO_PREDICT
 
     def __init__(
         self,
@@ -91,7 +105,7 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """`groups` names each item's recording and `conditions` its speed and load, so that the
         validation data inside the fit shares no recording with the rest."""
-        return self._fit(self._dataset(x, y, groups, conditions, rpm, cylinders), False)
+        return self._fit(x, self._dataset(x, y, groups, conditions, rpm, cylinders), False)
 
     def partial_fit(
         self,
@@ -108,11 +122,11 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         `classes` is scikit-learn's list of those to come. It is not needed, but keeps a first
         call with healthy data alone from making a detector.
         """
-        data = self._dataset(x, y, groups, conditions, rpm, cylinders)
+        known = groups, conditions, rpm, cylinders
         if hasattr(self, "model_"):
-            self.model_ = self._placed().updated(data)
-            return self
-        self._fit(data, more_to_come=True)
+            self._check_columns(x)
+            return self._adopt(self._placed().updated(self._dataset(x, y, *known)))
+        self._fit(x, self._dataset(x, y, *known), more_to_come=True)
         if self.model_.judge.is_detector and classes is not None and len(classes) > 1:
             del self.model_
             raise EsnfaultError(
@@ -204,6 +218,7 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         return self.model_ if self.model_.pipeline.device == device else self.model_.to(device)
 
     def _items(self, x: Any, rpm: Any, cylinders: Any) -> tuple[Batch, Context]:
+        self._check_columns(x)
         batch, plan = as_batch(x, self.model_.input), self.model_.preprocessing
         rate = plan.sample_rate if plan else None
         return batch, as_context(len(batch), rpm=rpm, cylinders=cylinders, sample_rate=rate)
@@ -221,7 +236,7 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         context = replace(context, clipped=clipped_shares(batch, CLIPPING_SAMPLE))
         return Dataset(batch, context, labels, classes.tolist(), preprocessing=plan)
 
-    def _fit(self, data: Dataset[Any], more_to_come: bool) -> Self:
+    def _fit(self, x: Any, data: Dataset[Any], more_to_come: bool) -> Self:
         search = SearchSettings(self.search or "none")
         device = resolve_device(self.device)
         plan = Plan(self.model, self.settings or {}, self.seed, self.input, device, search)
@@ -231,8 +246,24 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
             mask = validation_mask(data, "auto" if has_groups else "condition", seed=self.seed)
             training = Training(validation=torch.from_numpy(mask))
         data = replace(data, healthy=healthy_class(data.classes, self.healthy))
-        self.model_, self.search_ = fit_model(plan, data, training, more_to_come)
+        model, self.search_ = fit_model(plan, data, training, more_to_come)
+        names = list(getattr(x, "columns", ()))
+        return self._adopt(replace(model, columns=names * all(isinstance(n, str) for n in names)))
+
+    def _adopt(self, model: Model) -> Self:
+        self.model_, plan = model, model.preprocessing
+        self.n_features_in_ = plan.window if plan and model.width == 1 else model.width
+        vars(self).pop("feature_names_in_", None)
+        if model.columns:
+            self.feature_names_in_ = np.array(model.columns, object)
         return self
+
+    def _check_columns(self, x: Any) -> None:
+        """A table must have the columns that were fitted on. Signals may have any length."""
+        is_named = hasattr(x, "columns") and self.model_.columns
+        if is_named or (self.model_.input == "features" and getattr(x, "ndim", 0) == 2):
+            with sklearn_errors():
+                validate_data(self, x, reset=False, skip_check_array=True)
 
     def _preprocessing(self, batch: Batch) -> Preprocessing | None:
         """How `esnfault predict` is to cut files for this model."""
@@ -260,5 +291,5 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> F
         settings=changed_settings(name, model.pipeline, model.input) or None,
         healthy=model.judge.healthy,
     )
-    classifier.model_, classifier.search_ = model.to(resolve_device(device)), None
-    return classifier
+    classifier.search_ = None
+    return classifier._adopt(model.to(resolve_device(device)))

@@ -1,34 +1,48 @@
 """Users' arrays, tensors and lists, checked and turned into what a pipeline takes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
+from sklearn.utils.validation import check_array, column_or_1d
 from torch import Tensor
 
 from esnfault import checks, limits
 from esnfault.data.preprocessing import Preprocessing
 from esnfault.data.quality import clipped_samples
-from esnfault.errors import EsnfaultError, require
+from esnfault.errors import EsnfaultError, WrongTypeError, require
 from esnfault.functional.held_out import spread_out
 from esnfault.io import Recording
 from esnfault.nn.context import Context, numbered
 from esnfault.nn.signals import Batch, Signals
 
 SHAPES = "(n, time), (n, channels, time) or a list of cycles"
+ANY_SHAPE = {
+    "ensure_2d": False,
+    "allow_nd": True,
+    "ensure_all_finite": False,
+    "ensure_min_samples": 0,
+    "ensure_min_features": 0,
+}
+RESHAPE = "Reshape your data: one item is x[None]"
 
 
 def as_batch(x: Any, input: str) -> Batch:
-    require(isinstance(x, list | tuple) or getattr(x, "ndim", 0) > 0, f"x must be {SHAPES}")
+    if not isinstance(x, list | tuple | np.ndarray | Tensor):
+        x = _as_tensor(x, torch.float64)
+    require(isinstance(x, list | tuple) or x.ndim > 0, f"x must be {SHAPES}")
     require(len(x), "x is empty")
+    shape = tuple(getattr(x, "shape", ()))
+    require(
+        shape[1:] != (0,), f"x has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+    )
     if input == "features":
         table = _as_tensor(x, torch.float64)
-        require(
-            table.ndim == 2 and table.numel(), f"x must be (n, features), not {tuple(table.shape)}"
-        )
+        require(table.ndim == 2, f"x must be (n, features), not {tuple(table.shape)}. {RESHAPE}")
         _require_finite(table.T, torch.arange(len(table)))
         return table
     is_ragged = isinstance(x, list | tuple) or (x.ndim == 1 and x.dtype == object)
@@ -49,9 +63,9 @@ def as_batch(x: Any, input: str) -> Batch:
 
 
 def as_labels(y: Any, count: int) -> np.ndarray:
-    require(y is not None, "fitting needs the labels y")
+    require(y is not None, "fitting requires y to be passed, but the target y is None")
     labels = as_array(y)
-    labels = labels[:, 0] if labels.shape == (count, 1) else labels
+    labels = column_or_1d(labels, warn=True) if labels.shape == (count, 1) else labels
     require(labels.shape == (count,), f"y must hold {count} labels, not shape {labels.shape}")
     if labels.dtype == object:
         kinds = {isinstance(label, str) for label in labels}
@@ -64,7 +78,7 @@ def as_labels(y: Any, count: int) -> np.ndarray:
     is_fractional = labels.dtype.kind == "f" and (labels % 1).any()
     require(
         not (is_fractional and len(np.unique(labels)) > max(count / 2, 20)),
-        "y holds measurements, not classes: nearly every value is different",
+        "y holds continuous measurements, not classes: nearly every value is different",
     )
     return labels
 
@@ -150,18 +164,26 @@ def _as_tensor(x: Any, dtype: torch.dtype) -> Tensor:
     if isinstance(x, Tensor):
         require(not x.is_complex(), "x must be real, not complex")
         return x.detach().to(dtype)
+    kind = np.float32 if dtype == torch.float32 else np.float64
+    with sklearn_errors("x must hold real numbers: "), np.errstate(over="ignore"):
+        # scikit-learn's check is slow beside one window's prediction.
+        if not (isinstance(x, np.ndarray) and x.dtype.kind in "fiu"):
+            x = check_array(x, dtype="numeric", **ANY_SHAPE)
+        return torch.from_numpy(np.require(x, kind, ["C", "W"]))
+
+
+@contextmanager
+def sklearn_errors(opening: str = "") -> Iterator[None]:
+    """Raise what scikit-learn's checks find as our own error, in their words."""
     try:
-        array = np.asarray(x)
-        require(array.dtype.kind != "c", "it is complex")
-        kind = np.float32 if dtype == torch.float32 else np.float64
-        with np.errstate(over="ignore"):
-            return torch.from_numpy(np.require(array, kind, ["C", "W"]))
+        yield
     except (TypeError, ValueError) as error:
-        raise EsnfaultError(f"x must hold real numbers: {error}") from None
+        kind = WrongTypeError if isinstance(error, TypeError) else EsnfaultError
+        raise kind(f"{opening}{error}") from None
 
 
 def _from_array(x: Tensor) -> Signals:
-    require(x.ndim in (2, 3), f"x must be {SHAPES}, not {tuple(x.shape)}; for one item use x[None]")
+    require(x.ndim in (2, 3), f"x must be {SHAPES}, not {tuple(x.shape)}. {RESHAPE}")
     return Signals.stack(x if x.ndim == 3 else x[:, None])
 
 

@@ -1,7 +1,7 @@
 """From what a model makes of each window to a verdict on a recording, and its timeline."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from esnfault.data.labels import UNKNOWN, checked_classes, healthy_class
+from esnfault.data.quality import Finding
 from esnfault.errors import require
 from esnfault.nn import novelty
 from esnfault.nn.context import Context
@@ -128,8 +129,11 @@ class Judge(nn.Module):
             **self._measures(logits),
         }
 
-    def verdict(self, blocks: Iterable[Evidence], in_seconds: bool) -> Verdict:
-        """The verdict on one recording, from the evidence of each of its blocks in turn."""
+    def verdict(
+        self, blocks: Iterable[Evidence], in_seconds: bool, findings: Sequence[Finding] = ()
+    ) -> Verdict:
+        """The verdict on one recording, from the evidence of each of its blocks in turn, and from
+        what was found wrong with the measurement."""
         windows = Evidence(*map(torch.cat, zip(*blocks, strict=True)))
         duration = float((windows.ends - windows.starts).mean())
         step = max(round(STEP_SECONDS / duration) if in_seconds else 0, STEP_WINDOWS)
@@ -137,7 +141,10 @@ class Judge(nn.Module):
         verdict = self.vote(windows)
         if not verdict["reason"] and self.healthy_class in (verdict["verdict"], None):
             verdict = self._unless_it_changes(verdict, windows, stretches, step)
+        if decisive := [each.text for each in findings if each.is_decisive]:
+            verdict |= {"verdict": UNKNOWN, "reason": decisive[0]}
         return verdict | {
+            "warnings": [each.text for each in findings],
             "windows": len(windows.reasons),
             "votes": self._votes(windows),
             "unfamiliar_windows": int(windows.reasons.count_nonzero()),
@@ -214,9 +221,9 @@ class DetectorJudge(Judge):
         )
 
     def _unfamiliar(self, x: Signals) -> Tensor:
-        # A live signal unlike the healthy ones is just what a detector looks for.
+        # A running machine unlike the healthy ones is just what a detector looks for.
         reasons = super()._unfamiliar(x)
-        return reasons * (reasons == novelty.DEAD)
+        return reasons * ((reasons == novelty.DEAD) | (reasons == novelty.QUIET))
 
     def _measures(self, logits: Tensor) -> Verdict:
         return {"score": float((logits[:, 1] - logits[:, 0]).median())}

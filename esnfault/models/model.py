@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -35,6 +35,7 @@ class Model:
     width: int  # channels of a signal, or columns of a table of features
     seed: int
     trained_on: str
+    columns: Sequence[str] = ()  # the names in the DataFrame that it was fitted on
 
     @property
     def input(self) -> str:

@@ -36,6 +36,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
             "judge": {"kind": type(model.judge).__name__, "settings": model.judge.settings()},
             "width": model.width,
             "preprocessing": model.preprocessing and asdict(model.preprocessing),
+            "columns": model.columns,
             "seed": model.seed,
             "trained_on": model.trained_on,
         }
@@ -113,6 +114,7 @@ def _described(
         memory=Memory(),
         width=saved["width"],
         preprocessing=Preprocessing(**cutting) if cutting else None,
+        columns=saved["columns"],
         seed=saved["seed"],
         trained_on=saved["trained_on"],
     )

@@ -18,7 +18,7 @@ REASONS = (
     "It is like the training data.",
     "It is silent, or a sensor is dead.",
     "It is far louder than anything in the training data.",
-    "It is far quieter than anything in the training data.",
+    "It is far quieter than anything in the training data: the machine or a sensor may be off.",
     "Its spectrum is unlike the training data.",
 )
 FAMILIAR, DEAD, LOUD, QUIET, UNLIKE = range(len(REASONS))

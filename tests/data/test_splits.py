@@ -126,6 +126,17 @@ def test_a_split_column_is_followed():
     ]
 
 
+@pytest.mark.parametrize("method", ["recording", "column"])
+def test_the_sentence_says_when_a_whole_machine_was_held_out(method):
+    machines = np.repeat(["car1", "car2", "car3"], 12)
+    sides = np.where(machines == "car2", "test", "train")
+    data = knowing(
+        layout(grid(2, [""], 3), groups=[0, 0, 1, 1, 2, 2]), machine=machines, side=sides
+    )
+    found = split(data, name=method)
+    assert f"whole group {machines[found.test[0]]} was held out" in found.sentence
+
+
 def test_a_speed_or_load_can_be_named():
     data = layout(grid(2, ["a", "b", "c"], 1))
     data = knowing(
