@@ -10,7 +10,7 @@ from torch import Tensor
 
 from esnfault import checks
 from esnfault.errors import require
-from esnfault.functional.chunking import cached_table, items_per_chunk
+from esnfault.functional.chunking import cached_table, in_chunks, items_per_chunk
 from esnfault.functional.segments import as_padded, segment_spectra
 
 N_FFT = 256
@@ -41,13 +41,14 @@ def _triple_products(spectra: Tensor, n_fft: int) -> Tensor:
     """(items, segments, bins) spectra to (items, distinct) sums over segments."""
     items, segments, _ = spectra.shape
     # Whole slices of bins are multiplied at once, with the longer of the other axes innermost.
-    if items >= segments:
+    is_wide = torch.compiler.is_compiling() or items >= segments
+    if is_wide:
         by_bin = spectra.permute(2, 1, 0).contiguous()
     else:
         by_bin = spectra.permute(2, 0, 1).contiguous().mT
     above_nyquist = by_bin[n_fft // 3 : (n_fft + 1) // 2].flip(0)
     conjugates = torch.cat([by_bin.conj(), above_nyquist])
-    if items < segments:
+    if not is_wide:
         conjugates = conjugates.mT.contiguous().mT
     sums = [
         (by_bin[f1:end] * conjugates[2 * f1 : f1 + end]).mul_(by_bin[f1]).sum(1)
@@ -109,17 +110,14 @@ def bispectrum(
     hop_length = checks.whole("hop_length", hop_length)
     x, lengths = as_padded(x, lengths)
     batch = torch.atleast_2d(x)
-    require(batch.shape[:-1].numel(), f"no signals in a batch of shape {tuple(x.shape)}")
+    require(0 not in batch.shape[:-1], f"no signals in a batch of shape {tuple(x.shape)}")
     places, conjugated = _lookup(n_fft, "onesided" if onesided else "full", x.device)
     step = items_per_chunk(batch[0].numel() * 2 * n_fft // hop_length, x.device)
-    chunks = batch.split(step)
-    each_lengths = [None] * len(chunks) if lengths is None else lengths.split(step)
-    values = torch.cat(
-        [
-            distinct_bispectrum(chunk, n_fft, hop_length, own, bicoherence).contiguous()
-            for chunk, own in zip(chunks, each_lengths, strict=True)
-        ]
-    )
+
+    def distinct(chunk: Tensor, own: Tensor | None = None) -> Tensor:
+        return distinct_bispectrum(chunk, n_fft, hop_length, own, bicoherence).contiguous()
+
+    values = in_chunks(distinct, step, batch, *([] if lengths is None else [lengths]))
     if bicoherence:
         values = values.abs()
     elif not onesided:

@@ -43,6 +43,9 @@ def dense_filter(images: Tensor, kernel: Tensor, stride: tuple[int, int]) -> Ten
     The images go in as the channels of one depthwise convolution, channels last, so that the
     processor's vectors run across images and none of their lanes is idle.
     """
+    if torch.compiler.is_compiling():
+        # In a graph, the number of channels cannot follow the batch.
+        return F.conv2d(images[:, None], kernel[None, None], stride=stride)[:, 0]
     count = len(images)
     channels_last = images.permute(1, 2, 0).contiguous()[None].permute(0, 3, 1, 2)
     weight = kernel.expand(count, 1, -1, -1)

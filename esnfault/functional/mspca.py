@@ -1,5 +1,6 @@
 """Multiscale principal component analysis (MSPCA), which denoises each item on its own."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from torch.nn import functional as F
 from esnfault import checks
 from esnfault.errors import require
 from esnfault.functional import wavelets
-from esnfault.functional.chunking import items_per_chunk
+from esnfault.functional.chunking import in_chunks, items_per_chunk
 from esnfault.functional.segments import per_item, without_padding
 
 Rule = str | int | float
@@ -20,6 +21,8 @@ HEURISTIC_SHARE = 0.05
 ONE_SENSOR_COPIES = 8
 MAX_COPIES = 64
 MAX_COLUMNS = 1024
+# cuSOLVER is reported to crash on batches of about 30,000 small eigenproblems.
+MAX_EIGENPROBLEMS = 16384
 
 
 def check_components(components: Any) -> Rule:
@@ -52,7 +55,7 @@ def mspca(
     rule, copies = check_components(components), check_copies(copies)
     x = wavelets.zero_padded(x, lengths)
     require(x.ndim <= 3, f"MSPCA takes (items, channels, time), not shape {tuple(x.shape)}")
-    if not x.numel():
+    if 0 in x.shape:
         return x
     channels, time = x.shape[1] if x.ndim == 3 else 1, x.shape[-1]
     if isinstance(copies, str):
@@ -63,11 +66,12 @@ def mspca(
         f"MSPCA takes at most {MAX_COLUMNS} columns, not {channels} channels times copies={copies}",
     )
     items = x.reshape(-1, channels, time)
-    lengths = torch.full((len(items),), time) if lengths is None else lengths
+    lengths = torch.full(items.shape[:1], time) if lengths is None else lengths
     size = items_per_chunk(wavelets.WORKING_COPIES // 2 * columns * (time + columns), x.device)
-    chunks = zip(items.split(size), lengths.to(x.device).split(size), strict=True)
-    denoised = [_denoise(*chunk, wavelet, levels, rule, copies) for chunk in chunks]
-    return torch.cat(denoised).view(x.shape)
+    # Each item has an eigenproblem at each scale.
+    size = min(size, MAX_EIGENPROBLEMS // (levels + 1))
+    denoise = partial(_denoise, wavelet=wavelet, levels=levels, rule=rule, copies=copies)
+    return in_chunks(denoise, size, items, lengths.to(x.device)).view(x.shape)
 
 
 def _denoise(
@@ -105,7 +109,11 @@ def _project_scales(columns: Tensor, wavelet: str, levels: int, rule: Rule) -> T
         scales.append(high.contiguous())
     scales.append(low.contiguous())
     scatters = torch.stack([(scale @ scale.mT).detach() for scale in scales]).double()
-    require(scatters.isfinite().all(), "MSPCA was given samples that are NaN or infinite")
+    # A graph cannot branch on values.
+    require(
+        torch.compiler.is_compiling() or scatters.isfinite().all(),
+        "MSPCA was given samples that are NaN or infinite",
+    )
     kept = _projector(scatters, rule)
     # The transform is orthogonal, so the rebuilt columns' scatter is the sum over the scales, and
     # the last PCA costs no further pass over the samples.

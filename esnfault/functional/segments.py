@@ -42,6 +42,16 @@ def without_padding(x: Tensor, lengths: Tensor | None) -> Tensor:
     return torch.where(torch.arange(x.shape[-1], device=x.device) < per_item(lengths, x), x, 0)
 
 
+def length_range(x: Tensor, lengths: Tensor | None) -> tuple[int, int]:
+    """The shortest and the longest item of a padded batch. Without `lengths` no value is read."""
+    time = x.shape[-1]
+    if lengths is None:
+        return time, time
+    shortest, longest = int(lengths.min()), int(lengths.max())
+    require(longest <= time, f"a length of {longest} is past the {time} samples given")
+    return shortest, longest
+
+
 def segment_spectra(
     x: Tensor, n_fft: int, hop_length: int, lengths: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
@@ -51,20 +61,16 @@ def segment_spectra(
     padding, and the number of real segments, which broadcasts against (items, ...). Keep `lengths`
     on the CPU: they are read there.
     """
-    if lengths is None:
-        lengths = torch.tensor([x.shape[-1]])
-    shortest, longest = int(lengths.min()), int(lengths.max())
-    require(
-        longest <= x.shape[-1], f"a length of {longest} is past the {x.shape[-1]} samples given"
-    )
+    shortest, longest = length_range(x, lengths)
     require(
         shortest >= n_fft,
         f"a signal of {shortest} samples is shorter than one segment (n_fft={n_fft}): "
         "use longer windows or a smaller n_fft",
     )
-    counts = (lengths - n_fft) // hop_length + 1
     segments = x[..., :longest].unfold(-1, n_fft, hop_length)
-    if shortest < longest:
+    counts = torch.full((1,), segments.shape[-2], device=x.device)
+    if lengths is not None and shortest < longest:
+        counts = (lengths - n_fft) // hop_length + 1
         is_real = torch.arange(segments.shape[-2], device=x.device) < per_item(counts, x)
         segments = torch.where(is_real[..., None], segments, 0)
     window = torch.hann_window(n_fft, dtype=x.dtype, device=x.device) / n_fft

@@ -4,7 +4,6 @@ Their widths depend on the number of channels alone, never on the length of the 
 """
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 
 import torch
@@ -12,9 +11,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esnfault.errors import require
-from esnfault.functional.chunking import cached_table, items_per_chunk
-from esnfault.functional.segments import power, without_padding
-from esnfault.functional.sparse import sparse_product
+from esnfault.functional.chunking import cached_table, in_chunks, items_per_chunk
+from esnfault.functional.segments import length_range, power, without_padding
+from esnfault.functional.sparse import Sparse, as_sparse, sparse_product
 from esnfault.functional.welch import weighted_mean, welch_power, widening_bands
 
 FRAME = 64
@@ -34,9 +33,9 @@ def _bands(bins: int, bands: int, device: torch.device, dtype: torch.dtype) -> T
 
 
 @cached_table
-def _line_bands(device: torch.device, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+def _line_bands(device: torch.device, dtype: torch.dtype) -> Sparse:
     """As a dense matrix, these bands would be 99% zeros."""
-    return sparse_product(widening_bands(LINE_SIZE // 2 + 1, LINE_BANDS).T.to(dtype), device)
+    return as_sparse(widening_bands(LINE_SIZE // 2 + 1, LINE_BANDS).T.to(dtype), device)
 
 
 @cached_table
@@ -88,19 +87,16 @@ class Frames:
 
     def __init__(self, x: Tensor, lengths: Tensor | None = None) -> None:
         require(x.ndim == 3, f"the views take (n, channels, time), not {tuple(x.shape)}")
-        each = [x.shape[-1]] if lengths is None else lengths.tolist()
-        shortest, longest = min(each), max(each)
+        shortest, longest = length_range(x, lengths)
         require(
             shortest >= FRAME,
             f"a signal of {shortest} samples is too short for the multi-view model, "
             f"which needs {FRAME}: use longer windows",
         )
-        require(
-            longest <= x.shape[-1], f"a length of {longest} is past the {x.shape[-1]} samples given"
-        )
-        self.lengths = (longest,) if shortest == longest else tuple(each)
+        lengths = None if shortest == longest else lengths
+        self.lengths = (longest,) if lengths is None else tuple(lengths.tolist())
         self.counts = tuple((length - FRAME) // HOP + 1 for length in self.lengths)
-        self.x = without_padding(x[..., :longest], None if shortest == longest else lengths)
+        self.x = without_padding(x[..., :longest], lengths)
         frames = self.x.unfold(-1, FRAME, HOP)
         taper = _frame_taper(x.device, x.dtype)
         spectra = torch.fft.rfft((frames - frames.mean(-1, keepdim=True)).mul_(taper))
@@ -124,7 +120,7 @@ class Frames:
     def lines(self) -> Tensor:
         """The finest spectrum's shape, on a frequency axis that is nearly logarithmic."""
         by_bin = welch_power(self.x, LINE_SIZE, self.lengths).flatten(0, 1).T.contiguous()
-        pooled = _line_bands(by_bin.device, by_bin.dtype)(by_bin)
+        pooled = sparse_product(_line_bands(by_bin.device, by_bin.dtype), by_bin)
         return _shape(pooled.T.unflatten(0, self.x.shape[:2]))
 
 
@@ -151,13 +147,13 @@ def _triple_correlations(frames: Frames) -> Tensor:
     slope = slope * ((slope * weights * slope).sum(-1, keepdim=True) + FLOOR).rsqrt()
     delayed = F.pad(slope[:, :, 0], (0, LAGS - 1)).unfold(-1, slope.shape[-1], 1)
     # The delayed copies are made a few items at a time, so that they stay in the cache.
-    size = items_per_chunk(4 * delayed.shape[1:].numel(), slope.device)
-    pieces = zip(delayed.split(size), (slope * weights).split(size), strict=True)
-    products = []
-    for lagged, present in pieces:
-        copies = lagged.contiguous()
-        products.append((copies * present) @ copies.mT)
-    return _upper(torch.cat(products), 0)
+    size = items_per_chunk(4 * math.prod(delayed.shape[1:]), slope.device)
+    return _upper(in_chunks(_weighted_products, size, delayed, slope * weights), 0)
+
+
+def _weighted_products(delayed: Tensor, present: Tensor) -> Tensor:
+    copies = delayed.contiguous()
+    return (copies * present) @ copies.mT
 
 
 def texture_blocks(frames: Frames) -> list[Tensor]:

@@ -4,7 +4,7 @@ A signal is zero outside its span (PyWavelets' `zero` mode). The transforms then
 any length, and padding adds nothing but zero coefficients.
 """
 
-import functools
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from esnfault import checks
 from esnfault.errors import require
-from esnfault.functional.chunking import items_per_chunk
+from esnfault.functional.chunking import cached_table, in_chunks, items_per_chunk
 from esnfault.functional.segments import as_signal, without_padding
 
 WAVELET = "db4"
@@ -29,11 +29,16 @@ LEVELS_PER_PASS = 3
 WORKING_COPIES = 8
 
 
-def check_wavelet(wavelet: Any, levels: Any) -> tuple[str, int]:
-    """The two settings as plain values, or an error."""
+@cached_table
+def _families() -> tuple[tuple[str, ...], ...]:
     import pywt
 
-    families = [pywt.wavelist(family) for family in ORTHOGONAL_FAMILIES]
+    return tuple(tuple(pywt.wavelist(family)) for family in ORTHOGONAL_FAMILIES)
+
+
+def check_wavelet(wavelet: Any, levels: Any) -> tuple[str, int]:
+    """The two settings as plain values, or an error."""
+    families = _families()
     spans = ", ".join(" to ".join(dict.fromkeys((names[0], names[-1]))) for names in families)
     require(
         isinstance(wavelet, str) and any(wavelet in names for names in families),
@@ -63,8 +68,8 @@ def peaks(x: Tensor) -> Tensor:
     return largest.clamp_min(torch.finfo(x.dtype).tiny)
 
 
-@functools.cache
-def _block_matrices(wavelet: str, levels: int) -> np.ndarray:
+@cached_table
+def _block_matrices(wavelet: str, levels: int, device: torch.device, dtype: torch.dtype) -> Tensor:
     """(lags, BLOCK, BLOCK): what a block of samples adds to the coefficients `lag` blocks on."""
     import pywt
 
@@ -79,7 +84,8 @@ def _block_matrices(wavelet: str, levels: int) -> np.ndarray:
     lag, sample, output = np.ogrid[:lags, :BLOCK, :BLOCK]
     band = output % bands
     tap = BLOCK * lag + (output - band + bands - 1) - sample
-    return np.where((tap >= 0) & (tap < length), filters[band, tap.clip(0, length - 1)], 0)
+    taps = np.where((tap >= 0) & (tap < length), filters[band, tap.clip(0, length - 1)], 0)
+    return torch.from_numpy(taps).to(device, dtype)
 
 
 def split_bands(x: Tensor, wavelet: str, levels: int = 1) -> Tensor:
@@ -87,7 +93,7 @@ def split_bands(x: Tensor, wavelet: str, levels: int = 1) -> Tensor:
 
     `levels` is at most `LEVELS_PER_PASS`. The last few steps are zeros.
     """
-    matrices = torch.from_numpy(_block_matrices(wavelet, levels)).to(x)
+    matrices = _block_matrices(wavelet, levels, x.device, x.dtype)
     # The zeros after a signal also part it from the next, so all go through one product a lag.
     padded = F.pad(x, (0, -x.shape[-1] % BLOCK + BLOCK * (len(matrices) - 1)))
     blocks = padded.reshape(-1, BLOCK)
@@ -99,7 +105,7 @@ def split_bands(x: Tensor, wavelet: str, levels: int = 1) -> Tensor:
 
 def merge_bands(low: Tensor, high: Tensor, wavelet: str, length: int) -> Tensor:
     """Undo one level of `split_bands`: its two (..., steps) bands to (..., length)."""
-    matrices = torch.from_numpy(_block_matrices(wavelet, 1)).to(low).mT.contiguous()
+    matrices = _block_matrices(wavelet, 1, low.device, low.dtype).mT.contiguous()
     blocks = torch.stack([low, high], -1).view(-1, BLOCK)
     samples = blocks @ matrices[0]
     for lag in range(1, len(matrices)):
@@ -118,7 +124,7 @@ def packet_energies(
     x = zero_padded(x, lengths)
     rows = x.reshape(-1, x.shape[-1])
     size = items_per_chunk(WORKING_COPIES * (x.shape[-1] + (BLOCK << levels)), x.device)
-    energies = torch.cat([_natural_energies(chunk, wavelet, levels) for chunk in rows.split(size)])
+    energies = in_chunks(partial(_natural_energies, wavelet=wavelet, levels=levels), size, rows)
     # Downsampling mirrors each high band, which leaves the tree's nodes in Gray-code order.
     ranks = torch.arange(2**levels, device=x.device)
     energies = energies[:, ranks ^ (ranks >> 1)] + torch.finfo(x.dtype).tiny

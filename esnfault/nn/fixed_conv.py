@@ -96,7 +96,7 @@ class FixedConv(Stage):
             filters.separable_filter(self._edge(response), taps, taps, self.pool)
             for response in (along, across, both)
         ]
-        return torch.stack(maps, 1).reshape(len(x), -1)
+        return torch.stack(maps, 1).reshape(x.shape[0], -1)
 
     def _edge(self, response: Tensor) -> Tensor:
         return filters.average_pool(response.relu_(), self.pool)

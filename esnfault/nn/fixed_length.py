@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from esnfault import checks
-from esnfault.functional.segments import per_item
+from esnfault.functional.segments import length_range, per_item
 from esnfault.limits import MAX_WINDOW
 from esnfault.nn.signals import Signals
 from esnfault.nn.stage import Stage, Training
@@ -23,30 +23,29 @@ class FixedLength(Stage):
     """
 
     reads_signals = True
-    fitted_length: Tensor
+    fitted_length: int
 
     def __init__(self, length: int | str = "auto") -> None:
         super().__init__()
         if length != "auto":
             length = checks.whole("length (unless auto)", length, 1, MAX_WINDOW)
         self.length = length
-        self.register_fitted("fitted_length")
+        self.register_size("fitted_length", 1, MAX_WINDOW)
 
     def fit(
         self, x: Signals, labels: Tensor | None = None, training: Training | None = None
     ) -> Self:
         suited = min(int(x.lengths.max()), 2 * int(x.lengths.median()))
-        length = suited if self.length == "auto" else self.length
-        self.fitted_length = torch.tensor(length, device=self.fitted_length.device)
+        self.fitted_length = min(suited, MAX_WINDOW) if self.length == "auto" else int(self.length)
         return self
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         self.require_fitted(self.fitted_length)
-        length = checks.whole("the fitted length", int(self.fitted_length), 1, MAX_WINDOW)
-        if lengths is None:
-            lengths = torch.tensor([x.shape[-1]])
-        if (lengths == length).all():
+        length = self.fitted_length
+        if length_range(x, lengths) == (length, length):
             return x[..., :length]
+        if lengths is None:
+            lengths = torch.full((1,), x.shape[-1])
         # Whole numbers keep the positions exact at any length.
         last, steps = per_item(lengths - 1, x), max(length - 1, 1)
         positions = torch.arange(length, device=x.device) * last

@@ -144,5 +144,5 @@ class MultiView(Stage):
         drives = F.pad(inputs, (0, 0, 0, -count % RUN)) @ self.input_weights + self.input_bias
         steps = drives.view(-1, RUN, self.units).unbind(1)
         states = torch.stack(list(leaky_states(steps, self.recurrent_weights, self.leak_rate)), 1)
-        states = states.view(len(inputs), 1, -1, self.units)[:, :, :count]
+        states = states.view(inputs.shape[0], 1, -1, self.units)[:, :, :count]
         return [frames.levels, torch.cat([frames.average(each) for each in (states, states**2)], 1)]

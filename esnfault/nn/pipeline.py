@@ -1,14 +1,17 @@
 """Stages in a row, run a chunk at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
 
 from esnfault.functional.chunking import items_per_chunk
-from esnfault.functional.segments import per_item
+from esnfault.functional.segments import as_signal, per_item
 from esnfault.nn.context import Context
+from esnfault.nn.plain import Plain
 from esnfault.nn.signals import Batch, Signals
 from esnfault.nn.stage import Stage, Training
 from esnfault.progress import progress
@@ -22,18 +25,21 @@ class Pipeline(nn.Module):
 
     Data streams through the stages in chunks sized for each, so a large intermediate such as the
     bispectrum's image never exists for the whole set.
+
+    Signals are `Signals`, or an (n, channels, time) tensor. Any torch module may stand among the
+    stages; `fit` leaves its weights as they are.
     """
 
     anchor: Tensor
 
-    def __init__(self, stages: Iterable[Stage]) -> None:
+    def __init__(self, stages: Iterable[nn.Module]) -> None:
         super().__init__()
-        self.stages = nn.ModuleList(stages)
+        self.stages = nn.ModuleList(_as_stages(stages))
         # Follows `.to(device)` even when no stage has any state.
         self.register_buffer("anchor", torch.empty(0), persistent=False)
 
     def __iter__(self) -> Iterator[Stage]:
-        return (stage for stage in self.stages if isinstance(stage, Stage))
+        return cast(Iterator[Stage], iter(self.stages))
 
     @property
     def device(self) -> torch.device:
@@ -49,20 +55,27 @@ class Pipeline(nn.Module):
         """An unfitted copy on the same device, with some settings changed."""
         return Pipeline(stage.with_settings(changes) for stage in self).to(self.device)
 
-    def fit(self, x: Batch, labels: Tensor, training: Training | None = None) -> Self:
+    def fit(self, x: Batch, labels: Tensor | None = None, training: Training | None = None) -> Self:
         self._fit_stages(x, labels, training)
         return self
 
-    def fit_transform(self, x: Batch, labels: Tensor, training: Training | None = None) -> Batch:
+    def fit_transform(
+        self, x: Batch, labels: Tensor | None = None, training: Training | None = None
+    ) -> Batch:
         x, done = self._fit_stages(x, labels, training)
         return self.part(done, None)._prepare(x, training)
 
-    def _fit_stages(self, x: Batch, labels: Tensor, training: Training | None) -> tuple[Batch, int]:
+    def _fit_stages(
+        self, x: Batch, labels: Tensor | None, training: Training | None
+    ) -> tuple[Batch, int]:
         """Fit each stage. Returns the data as far as it got, and the stages it has been through."""
-        done, labels = 0, torch.as_tensor(labels)
+        x, done = _as_batch(x), 0
+        labels = None if labels is None else torch.as_tensor(labels)
         for position, stage in enumerate(self):
             if stage.learns():
                 x, done = self.part(done, position)._prepare(x, training).to(self.device), position
+                if isinstance(x, Signals) and not stage.reads_signals:
+                    x = x.padded()
                 # A stage that computes its output in order to fit can hand it on.
                 if shortcut := getattr(stage, "fit_transform", None):
                     x, done = shortcut(x, labels, training), position + 1
@@ -84,12 +97,17 @@ class Pipeline(nn.Module):
     @torch.no_grad()
     def transform(self, x: Batch, context: Context | None = None) -> Batch:
         """A set of any size through every stage."""
-        stages, known = list(self), self.read_from(context)
+        x, stages, known = _as_batch(x), list(self), self.read_from(context)
         if not stages:
             return x
+        writers = len(list(takewhile(lambda stage: stage.writes_signals, stages[:-1])))
+        if isinstance(x, Signals) and isinstance(plain := stages[writers], Plain):
+            signals = Signals.of(self.part(None, writers).transform(x, context))
+            rest = self.part(writers + 1, None)
+            return rest.transform(plain.on_signals(signals, self.device), context)
         if len(x) == 1 and not stages[-1].writes_signals:
             # Sorting, chunking and the progress bar would be a fifth of one window's time.
-            item, lengths = (x, None) if isinstance(x, Tensor) else (x.padded(), x.lengths)
+            item, lengths = _padded(x)
             return _through(stages, item.to(self.device), lengths, known)
         if isinstance(x, Tensor):
             return self._collect(_stream([x], stages, known, self.device), torch.arange(len(x)))
@@ -97,7 +115,7 @@ class Pipeline(nn.Module):
             return self._rewrite(x, known)
         # Items of like length share a chunk, so little is spent on padding.
         order = x.lengths.argsort(stable=True)
-        readers, known = sum(stage.reads_signals for stage in stages), _part(known, order)
+        readers, known = writers + stages[writers].reads_signals, _part(known, order)
         features = (output for output, _ in self._read(x[order], stages[:readers], known))
         return self._collect(_stream(features, stages[readers:], known, self.device), order)
 
@@ -150,11 +168,32 @@ class Pipeline(nn.Module):
         return whole
 
 
+def _as_stages(modules: Iterable[nn.Module]) -> Iterator[Stage]:
+    for module in modules:
+        if isinstance(module, Pipeline):
+            yield from module
+        else:
+            yield module if isinstance(module, Stage) else Plain(module)
+
+
+def _as_batch(x: Any) -> Batch:
+    return x if isinstance(x, Signals | Tensor) else as_signal(x)
+
+
 def _through(stages: Iterable[Stage], x: Tensor, lengths: Tensor | None, known: Known) -> Tensor:
     for stage in stages:
+        if lengths is not None and isinstance(stage, Plain):
+            output = stage.on_signals(replace(Signals.of(x), lengths=lengths), x.device)
+            x, lengths = _padded(output)
+            continue
         own = {name: known[name] for name in stage.reads_context if name in known}
         x = stage(x, lengths, **own) if stage.reads_signals else stage(x, **own)
+        lengths = lengths if stage.writes_signals else None
     return x
+
+
+def _padded(x: Batch) -> tuple[Tensor, Tensor | None]:
+    return (x, None) if isinstance(x, Tensor) else (x.padded(), x.lengths)
 
 
 def _part(known: Known, index: Tensor | slice) -> Known:

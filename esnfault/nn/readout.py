@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from esnfault import checks
 from esnfault.errors import require
 from esnfault.functional.calibration import fit_sharpness
-from esnfault.functional.chunking import items_per_chunk
+from esnfault.functional.chunking import in_chunks, items_per_chunk
 from esnfault.functional.least_squares import Summary, choose_ridge, residual_variance, summarise
 from esnfault.nn.stage import Stage, Training, as_table
 
@@ -57,7 +57,7 @@ class Readout(Stage):
     def design(self, x: Tensor) -> Tensor:
         """The features as the regression sees them."""
         x = as_table(x)
-        return torch.cat([x, self.constant.to(x).expand(len(x), 1)], 1) if self.bias else x
+        return torch.cat([x, self.constant.to(x).expand(x.shape[0], 1)], 1) if self.bias else x
 
     @torch.no_grad()
     def fit(
@@ -109,8 +109,8 @@ class Readout(Stage):
         self.require_fitted(self.weights)
         weights = self.weights.double()
         # A float64 copy of a whole large table would take longer than the product.
-        chunks = self.design(x).split(items_per_chunk(2 * len(weights), weights.device))
-        return torch.cat([self.matching(chunk, weights) @ weights for chunk in chunks])
+        size = items_per_chunk(2 * len(weights), weights.device)
+        return in_chunks(lambda rows: self.matching(rows, weights) @ weights, size, self.design(x))
 
     def forward(self, x: Tensor) -> Tensor:
         return (self.scores(x) / self.temperature).to(as_table(x).dtype)

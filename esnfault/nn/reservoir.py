@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from typing import Self
 
 import torch
@@ -17,7 +18,8 @@ from esnfault.functional.reservoirs import (
     leaky_states,
     recurrent_matrix,
 )
-from esnfault.functional.sparse import sparse_product
+from esnfault.functional.segments import as_signal
+from esnfault.functional.sparse import as_sparse, sparse_product
 from esnfault.nn.stage import Stage, Training, as_table
 
 MAX_UNITS = 8192
@@ -34,7 +36,8 @@ class Reservoir(Stage):
 
     Maps u, (n, features), to [u; x], (n, features + units). No state is kept between calls. The
     weights depend only on the seed and the width of u, so a first call can stand in for `fit`.
-    `states` runs the same update over sequences, with a new u at each step.
+    Sequences, (n, steps, features), have a new u at each step and give the last [u; x]; `states`
+    gives x at every step.
 
     Args:
         spectral_radius: of W (Eq. 14).
@@ -69,7 +72,8 @@ class Reservoir(Stage):
     def fit(
         self, x: Tensor, labels: Tensor | None = None, training: Training | None = None
     ) -> Self:
-        x, generator = as_table(x), self.generator(self.seed)
+        x, generator = as_signal(x), self.generator(self.seed)
+        x = as_table(x[:, 0] if x.ndim == 3 else x)
         recurrent = recurrent_matrix(self.units, self.density, generator)
         inputs = input_matrix(self.units, x.shape[1], self.input_density, generator)
         self.recurrent_weights = (self.spectral_radius * recurrent).to(x)
@@ -77,6 +81,10 @@ class Reservoir(Stage):
         return self
 
     def forward(self, u: Tensor) -> Tensor:
+        u = as_signal(u)
+        if u.ndim == 3:
+            state = self.last_states(u)
+            return torch.cat([u[:, -1].to(state), state], 1)
         if not self.input_weights.numel():
             self.fit(u)
         u = self.matching(u, self.input_weights.T)
@@ -100,22 +108,26 @@ class Reservoir(Stage):
     def _runs(self, sequences: Tensor) -> list[tuple[slice, Iterator[Tensor]]]:
         """For each chunk of the sequences, its (units, chunk) states in turn."""
         require(
-            sequences.ndim == 3 and sequences.numel() and sequences.is_floating_point(),
+            sequences.ndim == 3 and 0 not in sequences.shape and sequences.is_floating_point(),
             "a reservoir runs over floats of shape (n, steps, features), "
             f"not {sequences.dtype} of shape {tuple(sequences.shape)}",
         )
         if not self.input_weights.numel():
-            self.fit(sequences[:, 0])
+            self.fit(sequences)
         features, expected = sequences.shape[2], self.input_weights.shape[1]
         require(
             features == expected,
             f"the sequences have {features} features, but the reservoir takes {expected}",
         )
         feedback: Feedback = self.recurrent_weights.matmul
-        if self.density <= SPARSE_DENSITY:
-            feedback = sparse_product(self.recurrent_weights, sequences.device)
-        size = items_per_chunk(WORKING_COPIES * self.units, sequences.device)
         by_step = sequences.to(self.input_weights.dtype).permute(1, 2, 0)
+        # A graph can neither look for the zeros nor have a chunk for each part of any batch.
+        if torch.compiler.is_compiling():
+            drive = map(self.input_weights.matmul, by_step.unbind())
+            return [(slice(None), leaky_states(drive, feedback, self.leak_rate))]
+        if self.density <= SPARSE_DENSITY:
+            feedback = partial(sparse_product, as_sparse(self.recurrent_weights, sequences.device))
+        size = items_per_chunk(WORKING_COPIES * self.units, sequences.device)
         chunks = (slice(start, start + size) for start in range(0, len(sequences), size))
         drives = ((rows, map(self.input_weights.matmul, by_step[..., rows])) for rows in chunks)
         return [(rows, leaky_states(each, feedback, self.leak_rate)) for rows, each in drives]

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
+from esnfault.errors import require
 from esnfault.functional.chunking import items_per_chunk
 from esnfault.functional.held_out import GOLDEN_RATIO
-from esnfault.functional.segments import without_padding
+from esnfault.functional.segments import as_signal, without_padding
 
 # Signal stages hold a few copies of their input, such as overlapping segments and their spectra.
 WORKING_COPIES = 4
@@ -39,6 +40,15 @@ class Signals:
         count, _, length = x.shape
         starts = torch.arange(count) * length
         return cls(x.transpose(0, 1).flatten(1), starts, torch.full((count,), length))
+
+    @classmethod
+    def of(cls, x: Any) -> Self:
+        """`x` if it is signals already, else from an (n, channels, time) array or tensor."""
+        if isinstance(x, cls):
+            return x
+        x = as_signal(x)
+        require(x.ndim == 3, f"signals have the shape (n, channels, time), not {tuple(x.shape)}")
+        return cls.stack(x)
 
     def __len__(self) -> int:
         return len(self.lengths)

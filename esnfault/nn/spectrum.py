@@ -29,26 +29,26 @@ class LogSpectrum(Stage):
     """
 
     reads_signals = True
-    fitted_n_fft: Tensor
+    fitted_n_fft: int
 
     def __init__(self, n_fft: int | str = "auto") -> None:
         super().__init__()
         if n_fft != "auto":
             n_fft = checks.whole("n_fft (unless auto)", n_fft, MIN_N_FFT, MAX_N_FFT)
         self.n_fft = n_fft
-        self.register_fitted("fitted_n_fft")
+        self.register_size("fitted_n_fft", MIN_N_FFT, MAX_N_FFT)
 
     def fit(
         self, x: Signals, labels: Tensor | None = None, training: Training | None = None
     ) -> Self:
         room = min(max(int(x.lengths.min()) // 3, MIN_N_FFT), MAX_AUTO_N_FFT)
-        n_fft = 1 << (room.bit_length() - 1) if self.n_fft == "auto" else self.n_fft
-        self.fitted_n_fft = torch.tensor(n_fft, device=self.fitted_n_fft.device)
+        self.fitted_n_fft = (
+            1 << (room.bit_length() - 1) if self.n_fft == "auto" else int(self.n_fft)
+        )
         return self
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         self.require_fitted(self.fitted_n_fft)
-        n_fft = int(self.fitted_n_fft)
-        power = mean_power(x, n_fft, n_fft // 4, lengths)
+        power = mean_power(x, self.fitted_n_fft, self.fitted_n_fft // 4, lengths)
         floor = SMALLEST_POWER * power.amax(-1, keepdim=True) + torch.finfo(x.dtype).tiny
         return (power + floor).log()

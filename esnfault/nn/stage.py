@@ -4,15 +4,18 @@ import inspect
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import wraps
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
+from esnfault import checks
 from esnfault.errors import require
 from esnfault.functional.segments import as_signal
 from esnfault.nn.context import Context, numbered
+from esnfault.nn.signals import Signals
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Stage(nn.Module):
     """A module whose constructor takes JSON values and keeps each under its own name.
 
     Fitted state lives in buffers, which are empty until `fit` or `load_state_dict` sizes them.
+    If the stage reads signals, its `fit` gets them as `Signals`, whatever the caller gave.
     """
 
     reads_signals: ClassVar[bool] = False  # forward takes (n, channels, time) and lengths
@@ -49,6 +53,15 @@ class Stage(nn.Module):
     reads_context: ClassVar[tuple[str, ...]] = ()  # fields of `Context`; forward takes each by name
     needs_validation: ClassVar[bool] = False
     optional_as: ClassVar[str | None] = None  # the name under which an ablation may leave it out
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._size_limits: dict[str, tuple[int, int]] = {}
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name in vars(cls).keys() & {"fit", "fit_transform", "partial_fit"}:
+            setattr(cls, name, _taking_arrays(vars(cls)[name]))
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
@@ -87,8 +100,17 @@ class Stage(nn.Module):
         for name in names:
             self.register_buffer(name, torch.empty(0))
 
-    def require_fitted(self, buffer: Tensor) -> None:
-        require(buffer.numel(), f"{type(self).__name__} is not fitted: call fit first")
+    def register_size(self, name: str, low: int, high: int) -> None:
+        """A fitted whole number that shapes depend on, and 0 until then.
+
+        It is saved like a buffer, but kept as an `int`: a graph cannot read a buffer's value.
+        """
+        setattr(self, name, 0)
+        self._size_limits[name] = low, high
+
+    def require_fitted(self, state: Tensor | int) -> None:
+        is_fitted = state.numel() if isinstance(state, Tensor) else state
+        require(is_fitted, f"{type(self).__name__} is not fitted: call fit first")
 
     def matching(self, x: Any, fitted: Tensor) -> Tensor:
         """`x` as a table with a column for each row of `fitted`, and with its precision."""
@@ -105,11 +127,30 @@ class Stage(nn.Module):
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self.settings().items())
 
+    def _save_to_state_dict(self, state: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(state, prefix, keep_vars)
+        for name in self._size_limits:
+            state[prefix + name] = torch.tensor(getattr(self, name))
+
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
+        _, _, missing, *_ = args
+        for name, limits in self._size_limits.items():
+            if (size := state.pop(prefix + name, None)) is None:
+                missing.append(prefix + name)
+            else:
+                setattr(self, name, size.item() and checks.whole(name, size.item(), *limits))
         for name, buffer in self.named_buffers(recurse=False):
             if prefix + name in state:
                 setattr(self, name, torch.empty_like(state[prefix + name], device=buffer.device))
         super()._load_from_state_dict(state, prefix, *args)
+
+
+def _taking_arrays(learn: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(learn)
+    def converting(self: Stage, x: Any, *args: Any, **kwargs: Any) -> Any:
+        return learn(self, Signals.of(x) if self.reads_signals else x, *args, **kwargs)
+
+    return converting
 
 
 def as_table(x: Any) -> Tensor:

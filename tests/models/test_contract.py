@@ -114,8 +114,7 @@ class OnAnotherDevice(TorchDispatchMode):
 def test_no_stray_cpu_tensor_and_no_work_item_by_item(name, monkeypatch):
     monkeypatch.setattr("esnfault.functional.chunking.CPU_ELEMENTS", 2**30)
     pipeline = copy.deepcopy(fitted(name).model_.pipeline)
-    # Fitted sizes are read once a batch, so they keep their values.
-    pipeline._apply(lambda x: x if x.ndim == 0 and not x.is_floating_point() else x.to("meta"))
+    pipeline.to("meta")
     calls = []
     for count in (63, 63, 189, 189):
         x, lengths = torch.empty(count, 1, 512, device="meta"), torch.tensor([512, 400, 300])
@@ -131,7 +130,9 @@ def test_no_stray_cpu_tensor_and_no_work_item_by_item(name, monkeypatch):
 def test_the_seed_alone_decides_the_fit(name):
     torch.manual_seed(99)
     models = fitted(name), *(classifier(name, seed=seed).fit(X, Y) for seed in (0, 1))
-    first, again, other = (each.model_.logits(as_batch(NEW_X, "signals")) for each in models)
+    first, again, other = (
+        each.model_.pipeline.logits(as_batch(NEW_X, "signals")) for each in models
+    )
     assert torch.equal(again, first) and not torch.equal(other, first)
 
 

@@ -43,7 +43,8 @@ def test_chunks_and_earlier_calls_change_nothing(device, monkeypatch):
 def test_a_held_input_ends_where_forward_does(device):
     reservoir, u = Reservoir(7, input_density=1), sequences(4, 1, 5).to(device)
     last = reservoir.states(u.expand(-1, reservoir.steps, -1))[:, -1]
-    torch.testing.assert_close(last, reservoir(u)[:, 5:])
+    torch.testing.assert_close(last, reservoir(u[:, 0])[:, 5:])
+    torch.testing.assert_close(reservoir(u.expand(-1, reservoir.steps, -1)), reservoir(u[:, 0]))
 
 
 def test_gradients_reach_the_input():
