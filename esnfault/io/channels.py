@@ -20,6 +20,10 @@ def _loosely(name: str) -> str:
     return fold(name).replace(".", "/").strip("/")
 
 
+def _sensor(name: str) -> str:
+    return _loosely(cwru.without_number(name))
+
+
 class Channels:
     """A file's columns with their roles and names. Columns are referred to by their index."""
 
@@ -29,6 +33,7 @@ class Channels:
         self.roles = [role_of(column, len(columns) == 1) for column in columns]
         # What a position counts: first what could be a sensor, then the rest but for the time.
         self.numbered = self.having(Role.SENSOR, Role.PULSES) + self.having(Role.TACHO, Role.SPEED)
+        self.numbered += self.having(Role.COUNTER)
         self.names = self._unique_names()
 
     def having(self, *roles: Role) -> list[int]:
@@ -55,6 +60,9 @@ class Channels:
     def _listing(self) -> str:
         return some((self.names[index] for index in self.numbered), 20) or "none"
 
+    def _other_names(self, index: int) -> set[str]:
+        return {_sensor(self.names[index]), _loosely(self.columns[index].alias)} - {""}
+
     def _named(self, name: str) -> list[int]:
         """The column of this name, or the sensors in the matrix, sheet or group of this name."""
         if name in self.names and name:
@@ -72,7 +80,7 @@ class Channels:
                 raise EsnfaultError(f"{name!r} could be any of {options}; {_HOW_TO_CHOOSE}")
             if found:
                 return found
-        return [
+        return [at for at in self.numbered if _loosely(name) in self._other_names(at)] or [
             index
             for index in self.having(Role.SENSOR)
             if _loosely(name) and _loosely(self.columns[index].parent) == _loosely(name)
@@ -103,7 +111,7 @@ class Channels:
                 )
         found = [
             index
-            for index in self.having(Role.SENSOR) or self.having(Role.PULSES)
+            for index in self.having(Role.SENSOR) or self.having(Role.PULSES, Role.COUNTER)
             if index != tacho and not self._is_spectrum(index)
         ]
         if not found:
@@ -131,10 +139,20 @@ class Channels:
         return found
 
     def _counterpart(self, name: str) -> list[int]:
-        found = self._named(name) or [
-            index for index, own in enumerate(self.names) if cwru.same_sensor(name, own)
-        ]
+        found = self._named(name) or self._named(_sensor(name))
         return found if len(found) == 1 else []
+
+    def in_order_of(self, trained_on: Sequence[str], chosen: list[int]) -> list[int]:
+        """A chosen channel with one of the model's names takes that place. Numbers are no names."""
+        rest, places = list(chosen), dict[int, int]()
+        for spelling in (str, _sensor):
+            for place, name in enumerate(trained_on):
+                same = [at for at in rest if spelling(name) == spelling(self.names[at])]
+                if same and place not in places and not name.isdecimal():
+                    places[place] = rest.pop(rest.index(same[0]))
+        if len(chosen) != len(trained_on):
+            return chosen
+        return [places[place] if place in places else rest.pop(0) for place in range(len(chosen))]
 
     def like(self, trained_on: Sequence[str], tacho: int | None) -> list[int]:
         """The counterparts of the channels that a model was trained on."""
@@ -162,14 +180,18 @@ class Channels:
             f"{self._listing()}; {_HOW_TO_CHOOSE}"
         )
 
-    def beside(self, chosen: list[int], *roles: Role) -> int | None:
+    def beside(self, chosen: list[int], *roles: Role, is_any_size: bool = False) -> int | None:
         """The column in one of these roles, best first, that runs alongside the chosen ones."""
         first = self.columns[chosen[0]]
         found = [
             index
             for role in roles
             for index in self.having(role)
-            if index not in chosen and self.columns[index].size == first.size
+            if index not in chosen
+            and (
+                self.columns[index].size == first.size
+                or (is_any_size and self.columns[index].size > 2)
+            )
         ]
         near = [index for index in found if self.columns[index].parent == first.parent]
         above = [index for index in found if first.parent.startswith(self.columns[index].parent)]
@@ -185,6 +207,9 @@ class Channels:
             f"{names} differ in length or sample rate, so they cannot be read together",
         )
         for index in indices:
+            require(
+                not self.columns[index].fault, f"{self.names[index]} {self.columns[index].fault}"
+            )
             require(
                 self.roles[index] != Role.TIME, f"{self.names[index]} is the time, not a sensor"
             )

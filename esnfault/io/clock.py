@@ -1,15 +1,21 @@
 """Sample rates from time columns and rounded time steps."""
 
-import math
+from functools import lru_cache
 
 import numpy as np
 
 from esnfault.io.columns import HEAD
 
+_ROUND = sorted({first * 10**power for first in (*range(1, 10), 2.5) for power in range(8)})
+# What converters and sound cards run at, in Hz.
+_BINARY = [base * 2**power for base in (100, 10, 1, 3000, 11025) for power in range(21)]
+_WRAPS = (3600, 43200, 86400)  # seconds after which the time on a clock starts again
 
+
+@lru_cache(1024)
 def tidy(rate: float, tolerance: float = 1e-5) -> float:
     """The round rate that this one was rounded from, if there is one within the tolerance."""
-    usual = (float(f"{rate:.2g}"), 2.0 ** round(math.log2(rate)), float(f"{rate:.3g}"), round(rate))
+    usual = (*_ROUND, *_BINARY, float(f"{rate:.2g}"), float(f"{rate:.3g}"), round(rate))
     rate = float(f"{rate:.12g}")
     return float(next((near for near in usual if abs(near - rate) <= tolerance * rate), rate))
 
@@ -25,20 +31,24 @@ def _gaps(steps: np.ndarray) -> np.ndarray:
     return ~((steps >= 0) & (steps <= (1.5 if is_steady else 5) * usual))
 
 
-def _steps(times: np.ndarray) -> np.ndarray:
-    # Whole numbers are subtracted as such: nanoseconds since 1970 do not fit in a float.
-    return np.diff(times if times.dtype.kind == "f" else times.astype(np.int64)).astype(
-        float, copy=False
-    )
+def steps_of(times: np.ndarray) -> np.ndarray:
+    """The differences, with the clock carried on past midnight."""
+    if times.dtype.kind != "f":  # nanoseconds since 1970 do not fit in a float
+        return np.diff(times.astype(np.int64)).astype(float)
+    steps = np.diff(times).astype(float, copy=False)
+    (back,) = np.nonzero(steps < 0)
+    for period in _WRAPS:
+        steps[back[np.abs(steps[back] + period - 1) <= 1]] += period
+    return steps
 
 
 def count_gaps(times: np.ndarray) -> int:
-    return int(np.count_nonzero(_gaps(_steps(times))))
+    return int(np.count_nonzero(_gaps(steps_of(times))))
 
 
 def rate_of(times: np.ndarray, seconds_per_unit: float) -> float | None:
     """The rate between the gaps, or None if the time stands still."""
-    steps = _steps(times[:HEAD])
+    steps = steps_of(times[:HEAD])
     elapsed = np.cumsum(steps[~_gaps(steps)])
     span = elapsed[-1] * seconds_per_unit if elapsed.size else 0
     if not 1e-12 < span < 1e12:

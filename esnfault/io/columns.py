@@ -9,6 +9,9 @@ from esnfault.limits import MAX_VALUES
 
 HEAD = 2**17  # roles and rates are judged on this many samples, whole or streamed
 SHORTEST_SIGNAL = 64  # beside a longer array, a shorter one is a note such as a calibration
+OVERLOAD = np.float64(
+    1e20
+)  # nothing measures so much: instruments mark overloads with 9.9e37 or so
 
 
 class NoSignalError(EsnfaultError):
@@ -27,6 +30,9 @@ class Column:
     parent: str = ""  # the sheet, struct, group or matrix that holds it
     length: int | None = None  # over all blocks, where a file's columns can differ in it
     usual_rate: float | None = None  # known from elsewhere, so the user may overrule it
+    rounding: float = 0  # relative; how far off `rate` may be, if it comes from a rounded step
+    alias: str = ""  # its place in the file, where `name` comes from a label beside it
+    fault: str | None = None  # why it must not be used
     is_audio: bool = False
     matrix: np.ndarray | None = None  # `values` is `matrix[row]`, which saves a copy
     row: int = 0
@@ -38,6 +44,10 @@ class Column:
     @property
     def full_name(self) -> str:
         return f"{self.parent}/{self.name}" if self.parent and self.name else self.name
+
+
+def is_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or bool(np.all(values == np.round(values)))
 
 
 def check_size(values: int) -> None:

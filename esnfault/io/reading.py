@@ -5,8 +5,9 @@ import sys
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,12 @@ from esnfault import checks
 from esnfault.errors import EsnfaultError, require
 from esnfault.io.channels import Channels, Request
 from esnfault.io.clock import count_gaps
-from esnfault.io.columns import HEAD, SHORTEST_SIGNAL, Column, NoSignalError
+from esnfault.io.columns import HEAD, OVERLOAD, SHORTEST_SIGNAL, Column, NoSignalError
 from esnfault.io.formats import SUFFIXES, cwru, format_of
 from esnfault.io.roles import Role, is_flat
-from esnfault.io.timing import find_clock, in_rpm, settle_rate
+from esnfault.io.speed import Speed
+from esnfault.io.stamps import clock_parts, with_one_clock
+from esnfault.io.timing import find_clock, settle_rate
 from esnfault.limits import MAX_CHANNELS
 
 
@@ -74,10 +77,17 @@ def _blocks(path: Path, frames: int | None) -> Generator[list[Column]]:
     name = format_of(path)
     require(name, f"is not in a known format; these are: {' '.join(SUFFIXES)}", NoSignalError)
     module = import_module(f"{__package__}.formats.{name}")
-    if hasattr(module, "blocks"):
-        yield from module.blocks(path, frames)
-    else:
-        yield module.load(path)
+    parts = None
+    for block in module.blocks(path, frames) if hasattr(module, "blocks") else [module.load(path)]:
+        parts = clock_parts(block) if parts is None else parts
+        yield with_one_clock(block, parts)
+
+
+def _whole(path: Path, first: list[Column], frames: int | None, index: int) -> np.ndarray:
+    if len(first[index].values) == first[index].size:
+        return first[index].values
+    parts = (block[index].values for block in _blocks(path, frames))
+    return np.concatenate([part.copy() for part in takewhile(len, parts)])
 
 
 def _live_among(path: Path, first: list[Column], frames: int | None, among: list[int]) -> list[int]:
@@ -112,10 +122,12 @@ def _stack(columns: list[Column]) -> np.ndarray:
 def _finite(columns: list[Column], names: Sequence[str], offset: int) -> np.ndarray:
     samples = _stack(columns)
     flat = samples.ravel("K")
-    # A sum of squares is the quickest way to clear a file, though it may overflow.
-    if not np.isfinite(np.vdot(flat, flat)) and not np.isfinite(flat).all():
-        time, row = np.argwhere(~np.isfinite(samples.T))[0]
-        fault = "NaN or a missing value" if np.isnan(samples[row, time]) else "an infinite value"
+    # A sum of squares is the quickest way to clear a file.
+    if not np.vdot(flat, flat) < 1e38 and not np.all(np.abs(flat) < OVERLOAD):
+        time, row = np.argwhere(~(np.abs(samples.T) < OVERLOAD))[0].tolist()
+        value = samples[row, time]
+        fault = f"the overload marker {value:.3g}" if np.isfinite(value) else "an infinite value"
+        fault = "NaN or a missing value" if np.isnan(value) else fault
         raise EsnfaultError(f"channel {names[row]} has {fault} at sample {offset + time + 1:,}")
     return samples
 
@@ -128,7 +140,7 @@ def _choose(
     require(len(marks) <= 1, f"tacho must be one channel, not {tacho!r}")
     mark = marks[0] if marks else None
     if channel is not None:
-        chosen = channels.requested(channel)
+        chosen = channels.in_order_of(like or (), channels.requested(channel))
     else:
         chosen = channels.like(like, mark) if like else channels.sensors(mark)
     require(chosen, "`channel` is an empty list")
@@ -155,23 +167,24 @@ def _recordings(
             raise NoSignalError("holds no signal")
         channels = Channels(first, lambda among: _live_among(path, first, frames, among))
         chosen, mark = _choose(channels, channel, tacho, like)
-        rate = settle_rate(channels, chosen, given)
-        clock, speed = find_clock(channels, chosen)[0], channels.beside(chosen, Role.SPEED)
+        clock = find_clock(channels, chosen)
+        rate = settle_rate(channels, first[chosen[0]], clock, given)
+        speed = Speed(channels, chosen, rate, partial(_whole, path, first, frames))
         names = tuple(channels.names[index] for index in chosen)
         units = tuple(first[index].unit for index in chosen)
-        offset, last_time = 0, first[clock or 0].values[:0]
+        offset, last_time = 0, first[clock.at if clock else 0].values[:0]
         for block in chain([first], blocks):
             if not len(block[chosen[0]].values):
                 break
             samples = _finite([block[index] for index in chosen], names, offset)
-            mean, speeds = (None, None) if speed is None else in_rpm(block[speed])
+            mean, speeds = speed.during(block, offset, samples.shape[1])
             rpm = mean or first[chosen[0]].rpm
             pulses, gaps = None, 0
             if mark is not None:
                 pulses = _finite([block[mark]], [channels.names[mark]], offset)[0]
             if clock is not None:
-                gaps = count_gaps(np.concatenate([last_time, block[clock].values]))
-                last_time = block[clock].values[-1:]
+                gaps = count_gaps(np.concatenate([last_time, block[clock.at].values]))
+                last_time = block[clock.at].values[-1:]
             yield Recording(samples, rate, names, units, rpm, pulses, gaps, speeds)
             offset += samples.shape[1]
 
@@ -209,9 +222,10 @@ def read(
 
     Args:
         channel: A name, a position from 1, a list of them, or several in one string ("a+b").
-        sample_rate: In Hz, for a file that states none. It must not contradict the file.
+        sample_rate: In Hz. It overrides a rate that is only inferred, but not a stated one.
         tacho: The channel with tacho or crank pulses, if neither name nor shape gives it away.
-        like: The channels that a model was trained on; their counterparts are read.
+        like: The channels that a model was trained on; their counterparts are read, and
+            those in `channel` that bear their names are put in their order.
     """
     (recording,) = _recordings(Path(path), channel, sample_rate, tacho, like, None)
     return recording

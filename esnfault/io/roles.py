@@ -6,7 +6,7 @@ from enum import Enum, auto
 import numpy as np
 
 from esnfault.io import units
-from esnfault.io.columns import HEAD, Column
+from esnfault.io.columns import HEAD, OVERLOAD, Column, is_whole
 from esnfault.io.names import RATE_NAMES, letters, names_a_sensor, words
 
 
@@ -15,6 +15,7 @@ class Role(Enum):
     TIME = auto()
     FREQUENCY = auto()
     RAMP = auto()  # rises steadily under some other name: a time or an index
+    COUNTER = auto()  # rises steadily, and starts again
     TACHO = auto()
     PULSES = auto()  # a tacho by its shape alone
     SPEED = auto()
@@ -23,11 +24,17 @@ class Role(Enum):
 
 _TIME = re.compile(
     r"(t|(rel|relative|abs|absolute|elapsed)?(time|times|timestamps?)|datetime|zeit|temps|tiempo"
-    r"|tempo|время|时间|時間|xvalue)(in)?(s|sec|seconds|ms|us|μs|ns)?|seconds|millis|micros"
+    r"|tempo|время|时间|時間|xvalue)(in)?(s|sec|seconds|ms|us|μs|ns)?"
+    r"|seconds(elapsed)?|elapsed|millis|micros|epoch"
 )
 _NOTE = re.compile(
-    r"index|idx|row|id|no|nr|unnamed\d+|(sample|row|cycle)(no|nr|number|index|id)|cycle|date"
+    r"id|no|nr|counter|(sample|row|cycle|packet|frame|scan|seq)(no|nr|number|index|id|count(er)?)"
+    r"|cycle|seq|sequence|date"
     r"|labels?|class|target|fault|condition|(crank)?angle(deg)?"
+)
+_COUNT = re.compile(  # if it holds whole numbers
+    r"index|idx|row|unnamed\d+|indexlevel\d+|level0"
+    r"|year|month|day|hours?|minutes?|(milli|micro|nano)?second"
 )
 _FREQUENCY = re.compile(r"(f|freq|freqs|frequency|frequencies|frequenz|频率)(hz)?|hz|orders?")
 _TACHO_WORDS = re.compile(r"tach|tacho\w*|keyphasor|keyphase|crank|tdc|ckp|encoder|pulses?")
@@ -51,10 +58,23 @@ def _rises(values: np.ndarray) -> bool:
     return bool(forward >= 3 and np.count_nonzero(~(steps >= 0)) <= forward // 1000)
 
 
+def _is_sawtooth(values: np.ndarray) -> bool:
+    """Even steps up and a few long ones down, as a counter takes that wraps or starts again."""
+    for part in (values[:64], values):
+        steps = np.diff(part.astype(float))
+        forward, back = steps[steps > 0], steps[steps < 0]
+        if forward.size < max(3, 2.5 * back.size):
+            return False
+        usual = np.median(forward[:: 1 + forward.size // 1001])
+        if np.mean(np.abs(forward - usual) <= usual / 2) < 0.9 or np.any(back > -2 * usual):
+            return False
+    return bool(back.size)
+
+
 def _is_pulse_train(values: np.ndarray) -> bool:
     """Regular, flat-topped pulses from zero, which no clipped sensor or cylinder pressure gives."""
     low, high = float(values.min()), float(values.max())
-    if not abs(low) < 0.15 * high < np.inf:
+    if not abs(low) < 0.15 * high < 0.15 * OVERLOAD:
         return False
     level = (values - low) / (high - low)
     on = level > 0.5
@@ -65,6 +85,13 @@ def _is_pulse_train(values: np.ndarray) -> bool:
     return bool(is_regular.size and is_regular.mean() >= 0.75)
 
 
+def _is_speed_track(values: np.ndarray) -> bool:
+    """Far above an audio file's full scale, never below zero, and too smooth for a sound."""
+    if not (values[0] >= 0 and values[-1] >= 300 and 0 <= values.min() <= values.max() < 1e5):
+        return False
+    return bool(values.size > 1 and np.abs(np.diff(values)).mean() < 1e-4 * values.mean())
+
+
 def names_a_time(name: str) -> bool:
     return bool(_TIME.fullmatch(letters(name)))
 
@@ -72,8 +99,11 @@ def names_a_time(name: str) -> bool:
 def _role_by_name(column: Column, head: np.ndarray, measures: str | None) -> Role | None:
     key = letters(column.name)
     # "t" and "ts" are also temperatures and time series, so they have to behave like a time.
-    if names_a_time(column.name) and (len(key) > 3 or _rises(head) or head.size < 4):
+    is_plain = len(key) > 3 or head.size < 4
+    if names_a_time(column.name) and (is_plain or _rises(head) or _is_sawtooth(head)):
         return Role.TIME
+    if _COUNT.fullmatch(key) and is_whole(head):
+        return Role.RAMP if re.match("unnamed|.*second", key) and _rises(head) else Role.NOTE
     if (_FREQUENCY.fullmatch(key) or measures == "frequency") and _rises(head):
         return Role.FREQUENCY
     if _NOTE.fullmatch(key) or measures == "angle":
@@ -101,6 +131,11 @@ def role_of(column: Column, is_alone: bool) -> Role:
         return role
     if is_alone:
         return Role.SENSOR
+    if column.is_audio and _is_speed_track(head):
+        return Role.SPEED
     if not column.is_audio and _rises(head):
-        return Role.TIME if measures == "time" or "time" in words(column.name) else Role.RAMP
+        says_time = measures == "time" or {"time", "timestamp"} & set(words(column.name))
+        return Role.TIME if says_time else Role.RAMP
+    if not (column.is_audio or names_a_sensor(column.name)) and _is_sawtooth(head):
+        return Role.COUNTER
     return Role.PULSES if _is_pulse_train(head) else Role.SENSOR

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from esnfault.errors import EsnfaultError
 
@@ -19,9 +20,11 @@ _SIZES: dict[str, dict[str, float]] = {
     "voltage": {"v volt volts": 1, "mv millivolt millivolts": 1e-3, "uv": 1e-6, "kv": 1e3},
     "current": {"a amp amps ampere amperes": 1, "ma": 1e-3},
     "force": {"n newton newtons": 1, "kn": 1e3, "lbf": 4.4482216152605},
-    "time": {"s sec secs second seconds": 1, "ms msec millis milliseconds": 1e-3}
-    | {"us usec micros microseconds": 1e-6, "ns nanoseconds": 1e-9, "min minutes": 60},
-    "frequency": {"hz 1/s s/s sps samples/s": 1, "khz ks/s": 1e3, "mhz": 1e6},
+    "time": {"s sec secs second seconds": 1, "ms msec millis millisecond milliseconds": 1e-3}
+    | {"us usec micros microsecond microseconds": 1e-6, "ns nsec nanosecond nanoseconds": 1e-9}
+    | {"min minutes": 60},
+    "frequency": {"hz hertz 1/s s/s sa/s sps samples/s": 1, "khz kilohertz ks/s ksa/s ksps": 1e3}
+    | {"mhz ms/s msa/s msps": 1e6, "ghz gs/s gsa/s": 1e9},
     "speed": {"rpm r/min rev/min 1/min u/min tr/min min-1": 1, "rps rev/s": 60},
     "angle": {"deg degree degrees ° °ca degca cad °kw": 1, "rad": 57.29577951308232},
 }
@@ -35,6 +38,7 @@ _NOT_STATED = {"", "-", "none", "n/a", "unknown", "eu", "1"}
 _INCONVERTIBLE = {"%", "°c", "degc", "°f", "db", "counts", "count", "lsb", "a.u.", "ml", "kw"}
 
 
+@lru_cache(1024)
 def _spelling(unit: str) -> str:
     text = unicodedata.normalize("NFKC", unit).replace("mPa", "millipa").lower()
     text = re.sub(r"[\s^*·()\[\]]", "", text).replace("\u03bc", "u").replace("\u2212", "-")

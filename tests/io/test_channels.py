@@ -99,12 +99,37 @@ def test_unlike(saved, arrays, like):
         read(saved(arrays), like=like)
 
 
+@pytest.mark.parametrize("channel", ["right+left", "RIGHT,Left", "2+1", [2, "left"], "right+spare"])
+def test_named_channels_take_the_models_order(saved, channel):
+    recording = read(saved({"left": A, "right": B, "spare": A}), channel, like=("Left", "right"))
+    np.testing.assert_array_equal(recording.samples, [A, B])
+
+
+def test_unnamed_channels_keep_the_order_asked_for(saved):
+    recording = read(saved({"data": np.c_[A, B]}), "2+1", like=("1", "2"))
+    np.testing.assert_array_equal(recording.samples, [B, A])
+
+
+def test_cwru_channels_are_known_without_their_file_number(saved):
+    path = saved({"X105_DE_time": A, "X105_FE_time": B})
+    recording = read(path, "FE_time+DE_time", like=("X097_DE_time", "X097_FE_time"))
+    assert recording.sensors == ("DE_time", "FE_time")
+
+
+@pytest.mark.parametrize("marker", [9.9e37, -9.9e37, 9.91e37, 3.4e38, 1e30, 1e20])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_overload_markers_are_refused(saved, marker, dtype):
+    path = saved({"a": A, "b": np.where(TICKS % 500 == 9, marker, B).astype(dtype)})
+    with pytest.raises(EsnfaultError, match=r"channel b has the overload marker .* at sample 10$"):
+        read(path)
+
+
 def test_a_lone_flat_signal_is_returned(saved):
     np.testing.assert_array_equal(read(saved({"t": TICKS / 1e3, "a": FLAT})).samples, [FLAT])
 
 
 def test_only_chosen_channels_must_be_finite(saved):
-    path = saved({"a": A * 1e300, "b": np.where(TICKS == 9, np.inf, B)})
+    path = saved({"a": A * 1e19, "b": np.where(TICKS == 9, np.inf, B)})
     assert read(path, "a").channels == ("a",)
     with pytest.raises(EsnfaultError, match="channel b has an infinite value at sample 10"):
         read(path)

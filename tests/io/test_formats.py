@@ -131,6 +131,13 @@ def test_round_trip(written):
     np.testing.assert_array_equal(np.hstack(blocks), recording.samples[1:])
 
 
+@pytest.mark.parametrize("name", ["run", "run.dat", "2025.03.04"])
+def test_a_format_is_known_by_its_content(written, name):
+    recording = read(written.rename(written.with_name(name)))
+    np.testing.assert_allclose(recording.samples, X, atol=1e-6)
+    assert recording.sample_rate == RATE
+
+
 def test_a_file_that_is_cut_short_or_of_another_kind_is_refused(written):
     whole = written.read_bytes()
     for content in (whole[: len(whole) * 4 // 5], whole[:30], b"some words\n" * 40, b""):

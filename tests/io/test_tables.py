@@ -86,6 +86,13 @@ def test_encodings(saved, encoding):
     assert_clean(read(saved(FORMS["semicolons"], encoding)))
 
 
+def test_a_header_in_gbk(saved):
+    assert read(saved(joined([["时间", "振动", "声音"], *ROWS]), "gbk")).channels == (
+        "振动",
+        "声音",
+    )
+
+
 @pytest.mark.parametrize("above", ["", "0,1,2\n", "1,2,3\n", "Rig 4\n"])
 def test_no_header(saved, above):
     recording = read(saved(above + joined(ROWS)))
@@ -146,13 +153,6 @@ def test_refusals(saved, text, cause):
 def test_gaps_are_counted_and_leave_the_rate(saved):
     recording = read(saved(joined([HEADER, *ROWS[:200], *ROWS[201:400], *ROWS[500:]])))
     assert (recording.sample_rate, recording.gaps) == (RATE, 2)
-
-
-def test_a_time_without_a_unit_may_be_in_milliseconds(saved):
-    path = saved(joined([["time", "a"], *([f"{float(t) * 1e3:.5f}", a] for t, a, _ in ROWS)]))
-    assert read(path, sample_rate=RATE).sample_rate == RATE
-    with pytest.raises(EsnfaultError, match="12000 Hz was given"):
-        read(path, sample_rate=12000)
 
 
 def test_a_sensor_that_wakes_late_is_streamed_from_the_start(saved):

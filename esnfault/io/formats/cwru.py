@@ -97,7 +97,3 @@ def rate_of(variable: str) -> float | None:
 def without_number(name: str) -> str:
     found = _VARIABLE.fullmatch(name)
     return found[2].lstrip("_") if found else name
-
-
-def same_sensor(one: str, other: str) -> bool:
-    return without_number(one) == without_number(other)

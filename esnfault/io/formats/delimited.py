@@ -1,5 +1,6 @@
-"""CSV, TSV and TXT."""
+"""CSV, TSV and any other text with a row for each sample."""
 
+import itertools
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,9 +10,10 @@ import numpy as np
 
 from esnfault.errors import require
 from esnfault.io.columns import Column, check_size
+from esnfault.io.tables import serial
 from esnfault.io.tables.cells import seconds
 from esnfault.io.tables.table import FIRST_ROWS, Table, find_table
-from esnfault.io.tables.text import find_delimiter, open_text, split
+from esnfault.io.tables.text import open_text, split, without_cut_line
 from esnfault.limits import MAX_LINE
 
 _PIECE = 2**18  # characters parsed at once; one odd line slows only its own piece
@@ -56,7 +58,7 @@ def quick_parse(text: str, delimiter: str | None, table: Table) -> np.ndarray | 
         return None
     if places:  # NumPy then lets rows of any width pass
         cells = text.count(delimiter) + len(values) if delimiter else len(text.split())
-        if cells != len(values) * table.width:
+        if not len(values) or cells % len(values) or cells > len(values) * table.width:
             return None
     return values if values.shape[1] == len(table.places) else None
 
@@ -77,20 +79,39 @@ def _first_lines(file: TextIO) -> list[str]:
     return lines
 
 
+def _pieces(file: TextIO) -> Iterator[str]:
+    while text := file.read(_PIECE) + _line(file):
+        yield text
+
+
+def _table(lines: list[str], rest: Iterator[str]) -> tuple[Table, Iterator[np.ndarray]]:
+    """The table, and its numbers a piece at a time."""
+    if labelled := serial.labelled_values(lines, rest):
+        return labelled
+    delimiter, divided = serial.stamp_divider(lines)
+    pieces = without_cut_line(map(divided, itertools.chain(["".join(lines)], rest)), delimiter)
+    lines = next(pieces).split("\n")
+    table = find_table([split(line, delimiter) for line in lines[:FIRST_ROWS]])
+
+    def numbers() -> Iterator[np.ndarray]:
+        line = table.start + 1
+        for text in itertools.chain(["\n".join(lines[table.start :])], pieces):
+            yield _parse(text, delimiter, table, line)
+            line += text.count("\n")
+
+    return table, numbers()
+
+
 def blocks(path: Path, frames: int | None) -> Iterator[list[Column]]:
     with open_text(path) as file:
-        lines = _first_lines(file)
-        delimiter = find_delimiter(lines)
-        table = find_table([split(line.rstrip("\n"), delimiter) for line in lines])
-        text, line = "".join(lines[table.start :]), table.start + 1
-        pieces, rows = [], 0
-        while text:
-            pieces.append(_parse(text, delimiter, table, line))
-            line += text.count("\n")
-            rows += len(pieces[-1])
-            check_size(rows * len(table.places))
-            text = file.read(_PIECE) + _line(file)
-            if rows and (not text or (frames and rows >= frames)):
-                matrix = np.concatenate(pieces).T
-                pieces, rows = [], 0
+        table, pieces = _table(_first_lines(file), _pieces(file))
+        held, rows = [], 0
+        for piece in itertools.chain(pieces, [None]):
+            if piece is not None:
+                held.append(piece)
+                rows += len(piece)
+                check_size(rows * len(table.places))
+            if rows and (piece is None or (frames and rows >= frames)):
+                matrix = np.concatenate(held).T
+                held, rows = [], 0
                 yield table.columns(matrix)

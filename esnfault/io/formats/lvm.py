@@ -4,6 +4,8 @@ import re
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
+
 from esnfault.errors import require
 from esnfault.io import units
 from esnfault.io.clock import tidy
@@ -17,13 +19,32 @@ _TEXT_LINE = re.compile(r"\n((?!NaN|Inf)[A-Za-z*][^\n]*)")
 _SPECIAL = re.compile(r"\*\*\*Start_Special\*\*\*.*?(\*\*\*End_Special\*\*\*|\Z)", re.DOTALL)
 
 
-def _rate(step: str) -> float | None:
-    """From Delta_X, which LabVIEW rounds to as few as six decimals."""
+def _rate(step: str) -> tuple[float | None, float]:
+    """From Delta_X, which LabVIEW rounds to as few as six decimals; and how far off it may be."""
     printed = Decimal(step.replace(",", ".") or 0)
     if printed <= 0 or printed == 1:
-        return None
-    rounding = 10.0 ** int(printed.as_tuple().exponent) / 2 / float(printed)
-    return tidy(1 / float(printed), min(max(rounding, 1e-9), 0.02))
+        return None, 0
+    rounding = min(10.0 ** int(printed.as_tuple().exponent) / 2 / float(printed), 0.05)
+    return tidy(1 / float(printed), min(max(rounding, 1e-9), 0.02)), 2 * rounding
+
+
+def _field(header: dict[str, list[str]], key: str, place: int) -> str:
+    # With a time column for each channel, a channel's fields stand above either of the two.
+    cells = header.get(key, []) + [""] * (place + 2)
+    if header["X_Value"][place] == "X_Value":
+        return _field(header, key, place + 1) if header["X_Value"][place + 1 :] else ""
+    return cells[place] or (cells[place - 1] if place > 1 else "")
+
+
+def _timed(columns: list[Column], header: dict[str, list[str]], places: list[int]) -> list[Column]:
+    """Each with its own rate. A slower channel leaves the rest of each segment's rows blank."""
+    rates = [_rate(_field(header, "Delta_X", place)) for place in places]
+    fastest = max(rate or 0 for rate, _ in rates)
+    for column, (rate, rounding) in zip(columns, rates, strict=True):
+        column.rate, column.rounding = rate, rounding
+        if rate and rate < fastest:
+            column.values, column.matrix = column.values[~np.isnan(column.values)], None
+    return columns
 
 
 def _table(header: dict[str, list[str]], first_row: list[str], has_commas: bool) -> Table:
@@ -34,25 +55,17 @@ def _table(header: dict[str, list[str]], first_row: list[str], has_commas: bool)
         if name not in ("", "Comment") and "".join(first_row[place : place + 1])
     ]
     require(places, "its first row holds no numbers")
-
-    def field(key: str, place: int) -> str:
-        # With a time column for each channel, a channel's fields stand above either of the two.
-        cells = header.get(key, []) + [""] * len(names)
-        return cells[place] or (cells[place - 1] if place > 1 else "")
-
     signals = [place for place in places if names[place] != "X_Value"]
-    if any(field("X_Dimension", place).lower() == "frequency" for place in signals):
+    if any(_field(header, "X_Dimension", place).lower() == "frequency" for place in signals):
         raise NoSignalError("holds a spectrum, not a time signal")
-    rates = {_rate(field("Delta_X", place)) for place in signals}
-    require(len(rates) <= 1, "its channels differ in sample rate; save them to separate files")
     titles: list[tuple[str, str | None]] = []
     for place in places:
         name, unit = split_unit(names[place])
-        unit = units.stated(field("Y_Unit_Label", place)) or unit
-        titles.append((name, unit) if place in signals else ("time", None))
+        unit = units.stated(_field(header, "Y_Unit_Label", place)) or unit
+        titles.append((name, unit) if place in signals else ("time", "s"))
     marks: list[str | None] = ["," if has_commas else "."] * len(places)
     width = max(len(first_row), places[-1] + 1)
-    return Table(0, places, [], marks, width, (), titles, next(iter(rates), None), None)
+    return Table(0, places, [], marks, width, (), titles, None, None)
 
 
 def load(path: Path) -> list[Column]:
@@ -76,7 +89,8 @@ def load(path: Path) -> list[Column]:
     values = quick_parse(body[first_row.start() :], delimiter, table)
     if values is None:
         table.width = len(header["X_Value"])  # any row may end in a comment
-        values = table.parse((line.split(delimiter) for line in body.split("\n")), 1)
+        padding = [""] * table.width  # and a slower channel's cells may be left out
+        values = table.parse((line.split(delimiter) + padding for line in body.split("\n")), 1)
     counts = ([int(n) for n in cells[1:] if n] for cells in fields if cells[0] == "Samples")
     check_complete(len(values), sum(max(count, default=0) for count in counts))
-    return table.columns(values.T)
+    return _timed(table.columns(values.T), header, table.places)

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,14 +10,31 @@ from pathlib import Path
 import numpy as np
 from asammdf import MDF
 
+from esnfault.errors import require
 from esnfault.io import units
 from esnfault.io.clock import rate_of
 from esnfault.io.columns import Column, check_complete, check_size
 
 _TIME = 1  # what a master channel counts; others are angle, distance and index
+_LEFT_TO_DO = slice(60, 62)  # the flags of a file that was never closed
+# With these flags, asammdf loops for ever on a list of data blocks that leads to another.
+_LAST_BLOCKS = 0x14
+_CHAINED_LIST = re.compile(rb"##DL\0{4}.{16}(?!\0{8})", re.DOTALL)
 
 
-def _open(stream: io.BufferedReader) -> MDF:
+def _finishable(stream: io.BufferedReader) -> io.BufferedIOBase:
+    """asammdf finishes a file that was never closed by writing to it, so it is given a copy."""
+    if not any(stream.peek(64)[_LEFT_TO_DO]):
+        return stream
+    content = stream.read()
+    require(
+        not (content[_LEFT_TO_DO.start] & _LAST_BLOCKS and _CHAINED_LIST.search(content)),
+        "was never closed, and its data lists are chained; finalise it with its logger's software",
+    )
+    return io.BytesIO(content)
+
+
+def _open(stream: io.BufferedIOBase) -> MDF:
     """What asammdf leaves half built of a damaged file prints a traceback when it is collected."""
     hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
     try:
@@ -50,6 +68,6 @@ def _group(file: MDF, number: int) -> Iterator[Column]:
 
 
 def load(path: Path) -> list[Column]:
-    with path.open("rb") as stream, _open(stream) as file:
+    with path.open("rb") as stream, _open(_finishable(stream)) as file:
         check_size(sum(g.channel_group.cycles_nr * len(g.channels) for g in file.groups))
         return [column for number in range(len(file.groups)) for column in _group(file, number)]

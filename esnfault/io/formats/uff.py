@@ -14,6 +14,8 @@ from esnfault.io.columns import Column, NoSignalError, check_complete
 
 _GENERAL, _TIME_RESPONSE = 0, 1  # function types
 _UNKNOWN, _TIME = 0, 17  # kinds of abscissa
+_RPM = 19  # a kind of ordinate
+_DIRECTIONS = ("", "X", "Y", "Z", "RX", "RY", "RZ")
 
 
 def _is_time_signal(function: dict[str, Any]) -> bool:
@@ -25,16 +27,27 @@ def _is_time_signal(function: dict[str, Any]) -> bool:
     )
 
 
-def _names(functions: list[dict[str, Any]]) -> list[str]:
-    """From the first field that tells all the functions apart."""
+def _point(function: dict[str, Any]) -> str:
+    """Where it was measured, as "node 12 -Z"."""
+    node, direction = function["rsp_node"], function["rsp_dir"]
+    axis = "-" * (direction < 0) + _DIRECTIONS[abs(direction) % len(_DIRECTIONS)]
+    entity = function["rsp_ent_name"].strip().replace("NONE", "")
+    return f"{entity} node {node} {axis}".strip() if node or direction else ""
+
+
+def _names(functions: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    """Each name and alias, from the first field that tells all the functions apart."""
     for field in ("rsp_ent_name", "id1", "ordinate_axis_lab"):
         names = [function[field].strip() for function in functions]
         if len(set(names) - {"", "NONE"}) == len(functions):
-            return names
-    return [""] * len(functions)
+            return list(zip(names, map(_point, functions), strict=True))
+    points = list(map(_point, functions))
+    if len(set(points) - {""}) < len(functions):
+        return [("", "")] * len(functions)
+    return [(point, str(number)) for number, point in enumerate(points, 1)]
 
 
-def _column(name: str, function: dict[str, Any]) -> Column:
+def _column(name: str, alias: str, function: dict[str, Any]) -> Column:
     points, axis = function["num_pts"], function["abscissa_axis_units_lab"]
     check_complete(len(function["data"]), points)
     seconds = units.unit_factor(axis, "s") if units.quantity(axis) == "time" else 1
@@ -44,7 +57,8 @@ def _column(name: str, function: dict[str, Any]) -> Column:
     else:
         rate = rate_of(function["x"][:points], seconds)
     unit = units.stated(function["ordinate_axis_units_lab"])
-    return Column(name, function["data"][:points], unit, rate)
+    unit = unit or ("rpm" if function["ordinate_spec_data_type"] == _RPM else None)
+    return Column(name, function["data"][:points], unit, rate, alias=alias)
 
 
 def load(path: Path) -> list[Column]:
@@ -64,4 +78,4 @@ def load(path: Path) -> list[Column]:
             if functions
             else "holds no signal: there is no data set 58"
         )
-    return [_column(*pair) for pair in zip(_names(signals), signals, strict=True)]
+    return [_column(*names, signal) for names, signal in zip(_names(signals), signals, strict=True)]

@@ -10,7 +10,10 @@ Row = Sequence[str]
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 _TYPED = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ ',.])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
-_CLOCK = re.compile(r"(?<![\d:])(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)")
+CLOCK = re.compile(r"(?<![\d:])(?:(\d\d?):)?(\d\d?):(\d\d)(?!\d)(?:([.,:])(\d+))?( ?[AaPp][Mm])?")
+_DATE = re.compile(r"(?:19|20)\d\d([-_./]?)[01]\d\1[0-3]\d")
+# After a date, a time may do without colons, as it does in a file's name.
+_STAMP = re.compile(_DATE.pattern + r"[-_. T](\d\d)[-_.h]?(\d\d)[-_.m]?(\d\d)(?:[-_.,](\d+))?")
 AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a little over one, or over a thousand?
 
 
@@ -51,12 +54,21 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
+def time_of_day(cell: str) -> float | None:
+    """The seconds since midnight in a cell such as "2024-05-01 10:15:30.25"."""
+    if found := CLOCK.search(cell):
+        hour, minute, second, mark, digits, half = found.groups("")
+        digits = digits.zfill(3) if mark == ":" else digits  # a count of milliseconds
+        hours = int(hour or 0) % 12 + 12 * ("p" in half.lower()) if half else int(hour or 0)
+        return 3600 * hours + 60 * int(minute) + float(f"{second}.{digits}")
+    if (found := _STAMP.search(cell)) and number(cell) is None:
+        return 3600 * int(found[2]) + 60 * int(found[3]) + float(f"{found[4]}.{found[5] or 0}")
+    return None
+
+
 def seconds(cell: str) -> float | None:
-    """The time of day in a cell such as "2024-05-01 10:15:30.25"."""
-    found = _CLOCK.search(cell)
-    if not found:
-        return None
-    return 3600 * int(found[1] or 0) + 60 * int(found[2]) + float(found[3].replace(",", "."))
+    """A cell in a column of times of day, where midnight may be written as the bare date."""
+    return 0.0 if _DATE.fullmatch(cell.strip()) else time_of_day(cell)
 
 
 def plain(value: object) -> str:

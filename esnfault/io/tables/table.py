@@ -21,12 +21,15 @@ from esnfault.io.tables.cells import (
     is_number,
     number,
     seconds,
+    time_of_day,
     width_of,
 )
 from esnfault.io.tables.header import fact_in, find_header
 from esnfault.limits import MAX_COLUMNS
 
 FIRST_ROWS = 500  # the header has to end well within them
+STAMP = ("timestamp", "s")  # the name and unit of a column with times of day
+_NO_TITLE = "Unnamed: 0"  # what pandas calls the index that it saved
 _JUDGED_ROWS = 24
 _FORMULA_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
 _SUMMARIES = ("total", "sum", "mean", "average", "min", "max", "rms", "std")
@@ -105,7 +108,15 @@ def _is_value(cell: str) -> bool:
 
 
 def _is_clock(cell: str) -> bool:
-    return seconds(cell) is not None
+    return time_of_day(cell) is not None
+
+
+def _is_speed(title: str) -> bool:
+    return stated_rpm(title, 1) is not None
+
+
+def _is_left_blank(rows: list[Row], index: int) -> bool:
+    return all(index < len(row) and not cell_at(row, index) for row in rows)
 
 
 def _is_numbering(row: Row, below: list[Row]) -> bool:
@@ -165,7 +176,7 @@ def _first_data_row(rows: Sequence[Row], places: list[int], clocks: list[int]) -
     for index, row in enumerate(rows):
         if is_blank(row) or _is_comment(row) or len(row) <= places[-1]:
             continue
-        fits = [(_is_clock if p in clocks else _is_value)(cell_at(row, p)) for p in places]
+        fits = [(seconds if p in clocks else number)(cell_at(row, p)) is not None for p in places]
         is_filled = any(is_number(cell) or cell.strip().lower() == "nan" for cell in row)
         if not all(cell_at(row, place) for place in places):  # "2024,," may be a title
             is_filled &= not any(_is_words(other, places) for other in rows[index : index + 30])
@@ -200,13 +211,16 @@ def find_table(rows: Sequence[Row]) -> Table:
     is_counted = len(judged) > 1 and cell_at(judged[0], 0).isdecimal() and places[0] == 0
     if header and len(header) == places[-1] and is_counted:  # R names no column for its row numbers
         header = ["", *header]
-    # A named column that is blank in the judged rows may be filled elsewhere.
+    # A named column that is blank in the judged rows may be filled elsewhere, as a speed often is.
     places += [
         index
         for index in range(width_of(header))
         if index not in places
         and cell_at(header, index)
-        and _mostly(list(body[:_JUDGED_ROWS]), index, is_number)
+        and (
+            _mostly(list(body[:_JUDGED_ROWS]), index, is_number)
+            or (_is_speed(header[index]) and _is_left_blank(judged, index))
+        )
     ]
     places.sort()
     marks = [decimal_mark(cell_at(row, place) for row in body[:100]) for place in places]
@@ -215,9 +229,9 @@ def find_table(rows: Sequence[Row]) -> Table:
     for place in places:
         name, unit = split_unit(cell_at(header, place))
         unit = units.stated(cell_at(unit_row, place)) or unit
-        titles.append(
-            ("time", "s") if place in clocks else ("" if name.isdecimal() else name, unit)
-        )
+        if place == 0 and header and not name and not unit:
+            name = _NO_TITLE
+        titles.append(STAMP if place in clocks else ("" if name.isdecimal() else name, unit))
     return Table(
         start,
         places,

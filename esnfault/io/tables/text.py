@@ -2,14 +2,14 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
 import chardet
 
 from esnfault.errors import EsnfaultError, require
-from esnfault.io.tables.cells import is_number
+from esnfault.io.tables.cells import is_number, width_of
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030"]
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
@@ -69,3 +69,28 @@ def find_delimiter(lines: Sequence[str]) -> str | None:
         return ";" if numbers and _is_one_column(lines, numbers) else ","
     is_spaced = all(_DECIMAL_COMMA.fullmatch(cell) for row in bare for cell in row.split())
     return None if is_spaced else ","
+
+
+def _is_cut(last: list[str], above: list[list[str]]) -> bool:
+    """Whether it has fewer cells than the rows above, or fewer digits than each ends in."""
+    width = width_of(last)
+    if width < min(map(width_of, above)):
+        return True
+    end, *ends = (re.sub(r"\d", "0", row[width_of(row) - 1].strip()) for row in (last, *above))
+    if re.fullmatch(r"[-+.]+|[-+]?[0.,]+[eE][-+]?", end):
+        return True
+    end, *ends = (cell.lstrip("-+").lstrip("0").replace("+", "-") for cell in (end, *ends))
+    return len(above) > 8 and len(set(ends)) == 1 and end != ends[0] and ends[0].startswith(end)
+
+
+def without_cut_line(pieces: Iterable[str], delimiter: str | None) -> Iterator[str]:
+    """The pieces of a text, less a last line that a logger did not finish."""
+    before = ""
+    for text in pieces:
+        if not text.endswith("\n"):
+            whole, end, last = text.rstrip("\0").rpartition("\n")
+            lines = (before + whole).rsplit("\n", 33)[1:]
+            above = [row for line in lines if any(map(is_number, row := split(line, delimiter)))]
+            is_cut = above and _is_cut(split(last, delimiter), above)
+            text = whole + end + ("" if is_cut else last)
+        yield (before := text)
