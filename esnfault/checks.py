@@ -44,6 +44,10 @@ def positive(name: str, value: Any, high: float = math.inf) -> float:
     return float(value)
 
 
+def share(name: str, value: Any) -> float:
+    return number(name, value, 0, 1)
+
+
 def rpm(name: str, value: Any) -> float:
     return positive(name, value, limits.MAX_RPM)
 

@@ -10,6 +10,8 @@ from esnfault import checks
 from esnfault.errors import require
 from esnfault.inspection.findings import inspect_path
 from esnfault.inspection.page import as_text, write_inspection
+from esnfault.inspection.saved_model import describe_model
+from esnfault.models.storage import is_model, load_model
 from esnfault.text import printable
 
 
@@ -18,6 +20,9 @@ def run(arguments: argparse.Namespace) -> int:
         if (value := getattr(arguments, name)) is not None:
             checks.positive(f"--{name.replace('_', '-')}", value)
     path = Path(arguments.path).expanduser()
+    if is_model(path):
+        print(describe_model(load_model(path)))
+        return 0
     page = Path(arguments.out).expanduser() if arguments.out else _default_page(path)
     require(page.suffix.lower() in (".html", ".htm"), f"--out must end in .html, not {page.name!r}")
     inspection = inspect_path(

@@ -54,6 +54,15 @@ def build_parser() -> argparse.ArgumentParser:
         each.add_argument("--cylinders", type=int, metavar="N", help="of the engine")
         reading(each)
 
+    def judging(each: argparse.ArgumentParser) -> None:
+        using_a_model(each)
+        each.add_argument(
+            "--min-confidence",
+            type=float,
+            metavar="P",
+            help="the probability that a verdict needs; lower gives more answers and more errors",
+        )
+
     train = command(
         "train", "fit, evaluate and save one model", "data=files data.path=recordings/", OVERRIDES
     )
@@ -79,9 +88,17 @@ def build_parser() -> argparse.ArgumentParser:
     predict = command(
         "predict", "give a verdict on each recording", "runs/demo today.wav --rpm 1600"
     )
-    using_a_model(predict)
-    predict.add_argument("files", nargs="+", metavar="FILE")
+    judging(predict)
+    predict.add_argument("files", nargs="+", metavar="INPUT", help="a file, folder or manifest")
+    predict.add_argument(
+        "--exit-status", action="store_true", help="exit with 3 for a fault, else 4 for unknown"
+    )
     predict.add_argument("--json", action="store_true", help="print a JSON list, one object a file")
+
+    evaluate = command("evaluate", "score a saved model on labelled recordings", "runs/demo more/")
+    judging(evaluate)
+    evaluate.add_argument("data", metavar="DATA", help="a manifest, or one folder per class")
+    evaluate.add_argument("--json", action="store_true", help="print one JSON object")
 
     update = command(
         "update",
@@ -91,8 +108,11 @@ def build_parser() -> argparse.ArgumentParser:
     using_a_model(update)
     update.add_argument("data", metavar="DATA", help="a manifest, or one folder per class")
     update.add_argument("--out", type=Path, required=True, metavar="NEW", help="the new model file")
+    update.add_argument("--force", action="store_true", help="learn labels that the model doubts")
 
-    inspect = command("inspect", "show what a file or data set holds, with pictures", "today.csv")
+    inspect = command(
+        "inspect", "show what a recording, data set or saved model holds", "today.csv"
+    )
     inspect.add_argument("path", type=Path, metavar="PATH")
     inspect.add_argument("--out", type=Path, metavar="FILE.html", help="by default in runs/inspect")
     reading(inspect)

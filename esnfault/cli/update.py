@@ -2,22 +2,25 @@
 
 import argparse
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 
+from esnfault.cli.recordings import opened_model
 from esnfault.data.loading import load_dataset
 from esnfault.data.settings import DataSettings
-from esnfault.devices import resolve_device
-from esnfault.errors import concerning, require
-from esnfault.models.storage import load_model, save_model
-from esnfault.text import name_key, printable, some
+from esnfault.errors import EsnfaultError, concerning, require
+from esnfault.models.storage import save_model
+from esnfault.models.vetting import objections
+from esnfault.text import printable, some
+
+MOST_PROBLEMS = 30
 
 
 def run(arguments: argparse.Namespace) -> int:
     require(not arguments.out.exists(), f"{arguments.out}: exists already: choose a new --out file")
-    model = load_model(arguments.model).to(resolve_device(arguments.device))
+    model = opened_model(arguments)
     with concerning(arguments.model):
-        plan = model.recording_plan()
         model.require_updatable()
     settings = DataSettings(
         "files",
@@ -27,21 +30,23 @@ def run(arguments: argparse.Namespace) -> int:
         rpm=arguments.rpm,
         cylinders=arguments.cylinders,
     )
-    data = load_dataset(settings, plan)
+    data = load_dataset(settings, model.preprocessing)
     # Recordings that the manifest keeps for testing must stay unseen.
     data = data[np.flatnonzero(data.context.side != "test")]
     require(len(data), f"{arguments.data}: every recording is marked test")
-    # Files give labels as text, so each takes the spelling and type that the model knows it by.
     judge = model.judge
-    known = {name_key(name): name for name in (*judge.classes, judge.healthy) if name is not None}
-    if judge.healthy is not None and data.healthy is not None:
-        known.setdefault(name_key(data.healthy), judge.healthy)
-    names = [known.get(name_key(name), name) for name in data.classes]
+    names = [judge.own_names(data.classes)[name] for name in data.classes]
     if any(isinstance(name, str) for name in names) and not isinstance(judge.classes[0], str):
         names, judge.classes = [str(name) for name in names], [str(name) for name in judge.classes]
         judge.healthy = None if judge.healthy is None else str(judge.healthy)
+    data = replace(data, classes=names)
     with concerning(arguments.data):
-        updated = model.updated(replace(data, classes=names))
+        if not arguments.force and (problems := objections(model, data)):
+            lines = "\n  ".join(["nothing was learnt:", *problems[:MOST_PROBLEMS]])
+            raise EsnfaultError(f"{lines}\nCorrect the labels, or add --force if they are right.")
+        updated = model.updated(data)
+    if updated is not model:
+        updated.history[-1] |= {"date": str(date.today()), "forced": arguments.force}
     save_model(updated, arguments.out)
     learnt = len(updated.memory.sketches) - len(model.memory.sketches)
     added = updated.classes[len(model.classes) :]

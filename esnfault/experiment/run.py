@@ -107,6 +107,10 @@ def run(config: Config, folder: Path) -> dict[str, Any] | None:
     if scores is None:
         return None
     _require_free(folder, config)
+    model.history[0]["held_out"] = {
+        **{key: result[key] for key in ("recordings", "accuracy")},
+        "sentence": split.sentence,
+    }
     save_model(model, folder / FILE_NAME)
     results.write_predictions(folder, scores.windows, scores.recordings)
     result["model_bytes"] = (folder / FILE_NAME).stat().st_size

@@ -1,21 +1,18 @@
 """Scoring a model on labelled data, by recording and by window."""
 
-from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from sklearn.metrics import roc_auc_score
 
 from esnfault.data.dataset import Dataset
 from esnfault.data.splits import conditions_in
 from esnfault.devices import clock
 from esnfault.experiment import metrics
+from esnfault.experiment.evaluation import Row, count_outcomes, errors_against_answers, judged
 from esnfault.models.judge import Evidence
 from esnfault.models.model import Model
 from esnfault.nn.context import positions_of
-
-OUTCOMES = ("right", "wrong", "unknown")
 
 
 class Scores(NamedTuple):
@@ -35,6 +32,7 @@ def score(model: Model, test: Dataset) -> Scores:
     predicted, recordings = probabilities.argmax(1), _recordings(model, test, evidence)
     figures = {
         "recordings": count_outcomes(recordings),
+        "errors_against_answers": errors_against_answers(recordings),
         **metrics.classification_metrics(probabilities, labels, model.classes, healthy),
         "healthy": judge.healthy_class,
         "is_detector": judge.is_detector,
@@ -58,28 +56,18 @@ def score(model: Model, test: Dataset) -> Scores:
     return Scores(figures, windows, recordings)
 
 
-def count_outcomes(recordings: list[dict[str, Any]]) -> dict[str, int]:
-    counts = Counter(each["outcome"] for each in recordings)
-    guessed = sum(each["nearest_class"] == each["expected"] for each in recordings)
-    return {name: counts[name] for name in OUTCOMES} | {"best_guess_right": guessed}
-
-
-def _recordings(model: Model, test: Dataset, evidence: Evidence) -> list[dict[str, Any]]:
-    context, labels, rows = test.context, test.label_names, []
-    expected, in_seconds = model.judge.expected(labels), bool(model.recording_plan().sample_rate)
-    for positions in positions_of(context.recording):
-        found = model.judge.verdict([evidence.of(torch.from_numpy(positions))], in_seconds)
-        first = positions[0]
-        outcome = "right" if found["verdict"] == expected[first] else "wrong"
-        rows.append(
-            {
-                "recording": test.recordings[context.recording[first]],
-                "group": context.machine[first].item(),
-                "condition": context.condition[first].item(),
-                "label": labels[first].item(),
-                "expected": expected[first].item(),
-                "outcome": "unknown" if found["reason"] else outcome,
-                **{key: found[key] for key in ("verdict", "nearest_class", "confidence", "reason")},
-            }
+def _recordings(model: Model, test: Dataset, evidence: Evidence) -> list[Row]:
+    context, labels = test.context, test.label_names
+    firsts = [positions[0] for positions in positions_of(context.recording)]
+    expected = model.judge.expected(labels)
+    return [
+        judged(
+            test.recordings[context.recording[at]],
+            labels[at].item(),
+            expected[at].item(),
+            verdict,
+            group=context.machine[at].item(),
+            condition=context.condition[at].item(),
         )
-    return rows
+        for at, verdict in zip(firsts, model.verdicts(test, evidence), strict=True)
+    ]

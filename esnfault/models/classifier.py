@@ -183,10 +183,10 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         model = self._placed()
         as_context(1, rpm=rpm, cylinders=cylinders)
         if isinstance(path, str | os.PathLike):
-            return model.diagnose(path, channel, sample_rate, rpm, cylinders)
+            return model.diagnose(path, channel, sample_rate, rpm=rpm, cylinders=cylinders)
         require(channel is None, "`channel` picks from a file: index an array yourself")
         recording = as_recording(path, sample_rate, model.recording_plan())
-        return {"file": None, **model.verdict([recording], rpm, cylinders)}
+        return {"file": None, **model.verdict([recording], rpm, cylinders=cylinders)}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         check_is_fitted(self)

@@ -11,6 +11,7 @@ from esnfault.data.dataset import Dataset
 from esnfault.data.labels import checked_classes
 from esnfault.data.quality import is_running
 from esnfault.errors import require
+from esnfault.models.history import lesson_of
 from esnfault.models.judge import DetectorJudge, Judge
 from esnfault.models.memory import Memory
 from esnfault.models.model import Model
@@ -60,7 +61,8 @@ def fit_model(
     pipeline, name, outcome = plan.pipeline(), plan.name, None
     data, training = _learnable(data, training, plan.device)
     classes = checked_classes([data.classes[label] for label in np.unique(data.labels)])
-    judge = Judge(classes, data.healthy)
+    least = plan.all_settings()["min_confidence"]
+    judge = Judge(classes, data.healthy, least)
     can_wait = more_to_come and not any(stage.learns() for stage in list(pipeline)[:-1])
     if len(classes) == 1 and not can_wait:
         require(
@@ -69,7 +71,7 @@ def fit_model(
             "If these are recordings of a healthy machine, name the class as the healthy one "
             "(data.healthy) to get a detector",
         )
-        name, judge = DETECTOR, DetectorJudge(list(detector.CLASSES), data.healthy)
+        name, judge = DETECTOR, DetectorJudge(list(detector.CLASSES), data.healthy, least)
         pipeline = build_detector(plan.all_settings()).to(plan.device)
         plan = replace(plan, search=SearchSettings())
     labels = judge.numbers(data.label_names)
@@ -116,5 +118,5 @@ def _assembled(
         Memory().learn(x, labels),
         x.channels if isinstance(x, Signals) else x.shape[1],
         seed,
-        data.name,
+        [lesson_of(data)],
     ).verified(x, data.context)

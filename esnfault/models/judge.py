@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from esnfault import checks
 from esnfault.data.labels import UNKNOWN, checked_classes, healthy_class
 from esnfault.data.quality import Finding
 from esnfault.errors import require
@@ -16,6 +17,7 @@ from esnfault.nn.context import Context
 from esnfault.nn.novelty import Novelty
 from esnfault.nn.signals import Batch, Signals
 from esnfault.nn.stage import Training
+from esnfault.text import name_key
 
 REASONS = (
     *novelty.REASONS,
@@ -23,6 +25,7 @@ REASONS = (
     "It is clipped, which hides impacts: record it again with less gain.",
 )
 NO_CYCLES, CLIPPED = range(len(novelty.REASONS), len(REASONS))
+MIN_CONFIDENCE = 0.8
 # This share of a window's samples may be clipped, or twice what is usual in the training data.
 SLIGHT_CLIPPING = 0.01
 # The timeline votes over steps of at least this long, so that one odd window is not an event.
@@ -60,14 +63,21 @@ class Judge(nn.Module):
     is_detector: ClassVar[bool] = False
     clipping: Tensor
 
-    def __init__(self, classes: list[Any], healthy: Any) -> None:
+    def __init__(
+        self, classes: list[Any], healthy: Any, min_confidence: float = MIN_CONFIDENCE
+    ) -> None:
         super().__init__()
         self.classes, self.healthy = classes, healthy
+        self.min_confidence = checks.share("min_confidence", min_confidence)
         self.novelty = Novelty()
         self.register_buffer("clipping", torch.zeros(()))
 
     def settings(self) -> dict[str, Any]:
-        return {"classes": self.classes, "healthy": self.healthy}
+        return {
+            "classes": self.classes,
+            "healthy": self.healthy,
+            "min_confidence": self.min_confidence,
+        }
 
     @property
     def healthy_class(self) -> Any:
@@ -82,6 +92,14 @@ class Judge(nn.Module):
         """The model's output that is right for each label."""
         distinct, inverse = np.unique(self.expected(labels), return_inverse=True)
         return torch.tensor([self.classes.index(label) for label in distinct.tolist()])[inverse]
+
+    def own_names(self, labels: Iterable[str]) -> dict[str, Any]:
+        """Files give labels as text. Each gets the spelling and type that the model knows it by."""
+        known = {name_key(each): each for each in (*self.classes, self.healthy) if each is not None}
+        distinct = sorted(set(labels))
+        if self.healthy is not None and (usual := healthy_class(distinct)) is not None:
+            known.setdefault(name_key(usual), self.healthy)
+        return {label: known.get(name_key(label), label) for label in distinct}
 
     def admit(self, labels: list[Any]) -> None:
         """Add those of these labels that are new to the classes."""
@@ -126,6 +144,8 @@ class Judge(nn.Module):
             "confidence": share if is_unknown else float(probabilities[winner]),
             "reason": REASONS[int(unfamiliar.mode().values)] if is_unknown else None,
             "nearest_class": self.classes[winner],
+            "probabilities": dict(zip(map(str, self.classes), probabilities.tolist(), strict=True)),
+            "candidates": [self.classes[winner]],
             **self._measures(logits),
         }
 

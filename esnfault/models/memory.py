@@ -27,21 +27,24 @@ class Memory(Stage):
     def learn(self, x: Batch, labels: Tensor) -> Self:
         # Equal rows of a table of features are ordinary, so only signals are remembered.
         if isinstance(x, Signals):
-            self.sketches = torch.cat([self.sketches, self._sketch(x, labels)])
+            self.sketches = torch.cat(
+                [self.sketches, torch.cat([self._sketch(x), labels.cpu().float()[:, None]], 1)]
+            )
         return self
 
-    def has_seen(self, x: Batch, labels: Tensor) -> np.ndarray:
-        """Which of these windows were learnt before, under the same label."""
+    def recall(self, x: Batch) -> np.ndarray:
+        """The class number under which each of these windows was learnt, or -1."""
         if not (isinstance(x, Signals) and len(self.sketches)):
-            return np.zeros(len(x), bool)
+            return np.full(len(x), -1)
         from scipy.spatial import KDTree
 
-        tree = KDTree(self.sketches.numpy())
-        return np.isfinite(tree.query(self._sketch(x, labels), distance_upper_bound=TOLERANCE)[0])
+        known = self.sketches.numpy()
+        nearest = KDTree(known[:, :-1]).query(self._sketch(x), distance_upper_bound=TOLERANCE)[1]
+        return np.r_[known[:, -1], -1].astype(int)[nearest]
 
-    def _sketch(self, x: Signals, labels: Tensor) -> Tensor:
+    def _sketch(self, x: Signals) -> Tensor:
         points = x.thinned(POINTS).cpu()
         points = points - points.mean(-1, keepdim=True)
         shapes = F.normalize(points, dim=-1, eps=torch.finfo().tiny).mean(1).float()
         directions = torch.randn(POINTS, DIRECTIONS, generator=self.generator(0)) / DIRECTIONS**0.5
-        return torch.cat([shapes @ directions, labels.cpu().float()[:, None]], 1)
+        return shapes @ directions

@@ -13,6 +13,9 @@ Content = tuple[dict[str, Any], dict[str, Tensor]]
 
 def _from_format_1(saved: dict[str, Any], tensors: dict[str, Tensor]) -> Content:
     """Format 2 has a judge, which holds the classes and the check for unfamiliar windows."""
+    saved["history"] = [
+        {"data": saved.pop("trained_on"), "classes": {}, "machine": [], "condition": []}
+    ]
     saved["columns"] = []
     saved["judge"] = {
         "kind": "DetectorJudge" if saved["name"] == "detector" else "Judge",

@@ -16,9 +16,10 @@ from esnfault.data.preprocessing import Preprocessing
 from esnfault.data.quality import is_running
 from esnfault.errors import concerning, require
 from esnfault.io import Recording, read_blocks
+from esnfault.models.history import Lesson, with_lesson
 from esnfault.models.judge import NO_CYCLES, Evidence, Judge, Verdict
 from esnfault.models.memory import Memory
-from esnfault.nn.context import Context
+from esnfault.nn.context import Context, positions_of
 from esnfault.nn.novelty import DEAD
 from esnfault.nn.pipeline import Pipeline
 from esnfault.nn.signals import Batch, Signals
@@ -34,7 +35,7 @@ class Model:
     memory: Memory
     width: int  # channels of a signal, or columns of a table of features
     seed: int
-    trained_on: str
+    history: list[Lesson]
     columns: Sequence[str] = ()  # the names in the DataFrame that it was fitted on
 
     @property
@@ -70,31 +71,50 @@ class Model:
         path: str | os.PathLike[str],
         channel: Any = None,
         sample_rate: float | None = None,
-        rpm: float | None = None,
-        cylinders: int | None = None,
         tacho: str | None = None,
+        **known: Any,
     ) -> Verdict:
         """The verdict on a file, which is read a block at a time."""
         plan = self.recording_plan()
         with concerning(Path(path)):
             tacho = tacho or plan.tacho
             blocks = read_blocks(path, channel, sample_rate, tacho=tacho, like=plan.channels)
-            return {"file": os.fspath(path), **self.verdict(blocks, rpm, cylinders)}
+            return {"file": os.fspath(path), **self.verdict(blocks, **known)}
 
     def verdict(
-        self, blocks: Iterable[Recording], rpm: float | None = None, cylinders: int | None = None
+        self,
+        blocks: Iterable[Recording],
+        rpm: float | None = None,
+        recalling: bool = False,
+        **known: Any,
     ) -> Verdict:
-        """The verdict on a recording, given as consecutive blocks."""
-        plan = self.recording_plan()
+        """The verdict on a recording, given as consecutive blocks and any fields of its `Context`.
+
+        With `recalling`, `trained_on` says whether the model has learnt from it.
+        """
+        plan, learnt = self.recording_plan(), []
 
         def evidence() -> Iterator[Evidence]:
             for cut in plan.cut(blocks, rpm):
-                context = Context.of(len(cut.lengths), cylinders=cylinders, **cut.measured)
-                found = self.assess(Signals.join([cut.samples], cut.lengths), context)
+                context = Context.of(len(cut.lengths), **known, **cut.measured)
+                x = Signals.join([cut.samples], cut.lengths)
+                found = self.assess(x, context)
+                if recalling:
+                    learnt.append((self.memory.recall(x) >= 0).any())
                 is_lost = torch.from_numpy(cut.is_lost) & (found.reasons != DEAD)
                 yield found._replace(reasons=found.reasons.masked_fill(is_lost, NO_CYCLES))
 
-        return self.judge.verdict(evidence(), bool(plan.sample_rate))
+        verdict = self.judge.verdict(evidence(), bool(plan.sample_rate))
+        return verdict | {"trained_on": any(learnt)} if recalling else verdict
+
+    def verdicts(self, data: Dataset, evidence: Evidence | None = None) -> list[Verdict]:
+        """The verdict on each recording that is already cut into windows, and perhaps assessed."""
+        evidence = evidence or self.assess(data.signals, data.context)
+        in_seconds = bool(self.recording_plan().sample_rate)
+        return [
+            self.judge.verdict([evidence.of(torch.from_numpy(positions))], in_seconds)
+            for positions in positions_of(data.context.recording)
+        ]
 
     def recording_plan(self) -> Preprocessing:
         require(self.preprocessing, "this model takes a table of features, not recordings")
@@ -112,7 +132,7 @@ class Model:
         data = replace(data, signals=self._checked(data.signals))
         labels = judge.numbers(data.label_names)
         is_new = is_running(data.signals, data.labels, data.context)
-        is_new &= ~self.memory.has_seen(data.signals, labels)
+        is_new &= self.memory.recall(data.signals) != labels.numpy()
         if not is_new.any():
             return self
         x, labels, context = data[is_new].signals, labels[is_new], data.context[is_new]
@@ -123,6 +143,7 @@ class Model:
             pipeline=Pipeline([*ahead, learner]).to(self.pipeline.device),
             judge=judge.learn(x, labels, context),
             memory=memory.learn(x, labels),
+            history=with_lesson(self.history, data[is_new]),
         ).verified(x, context)
 
     def require_updatable(self) -> None:

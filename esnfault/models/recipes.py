@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from esnfault import checks
 from esnfault.baselines.stages import CNN, DBN, WDCNN, Recurrent
 from esnfault.errors import require
+from esnfault.models.judge import MIN_CONFIDENCE
 from esnfault.nn.autoencoder import Autoencoder
 from esnfault.nn.bispectrum import BispectrumPlane, BispectrumValues
 from esnfault.nn.detector import Detector
@@ -79,7 +80,12 @@ def stage_defaults(name: str) -> dict[str, Any]:
         settings |= stage.defaults()
     settings.pop("seed", None)
     settings = {key: list(v) if isinstance(v, tuple) else v for key, v in settings.items()}
-    return settings | {"without": [], "search_space": {}, "search_budget": {}}
+    return settings | {
+        "min_confidence": MIN_CONFIDENCE,
+        "without": [],
+        "search_space": {},
+        "search_budget": {},
+    }
 
 
 @cache

@@ -38,7 +38,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
             "preprocessing": model.preprocessing and asdict(model.preprocessing),
             "columns": model.columns,
             "seed": model.seed,
-            "trained_on": model.trained_on,
+            "history": model.history,
         }
     )
     tensors = {
@@ -54,6 +54,14 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     }
     with replacing(path) as temporary:
         temporary.write_bytes(safetensors.torch.save(tensors, metadata))
+
+
+def is_model(path: Path) -> bool:
+    """Whether `path` is a run's folder, or a safetensors file under any name."""
+    if not path.is_file():
+        return (path / FILE_NAME).is_file()
+    with path.open("rb") as file:
+        return path.suffix == ".safetensors" or file.read(23)[8:] == b'{"__metadata__"'
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -116,7 +124,7 @@ def _described(
         preprocessing=Preprocessing(**cutting) if cutting else None,
         columns=saved["columns"],
         seed=saved["seed"],
-        trained_on=saved["trained_on"],
+        history=saved["history"],
     )
     _modules(model).eval().load_state_dict(tensors)
     return model

@@ -57,7 +57,8 @@ class Context:
                 f"{name} needs one value, or {count}, not an array of shape {values.shape}",
             )
             kind = str if name in _TEXTS else float if name in _NUMBERS else values.dtype
-            given[name] = values.astype(kind, copy=False) if values.ndim else np.full(count, values)
+            values = values.astype(kind, copy=False)
+            given[name] = values if values.ndim else np.full(count, values)
         recording = given.get("recording", np.arange(count))
         blanks = {
             **dict.fromkeys(("recording", "original", "group"), recording),

@@ -58,6 +58,20 @@ def reliability_figure(calibration: Record) -> Figure:
     return figure
 
 
+def answers_figure(curve: Record, counts: Record) -> Figure:
+    figure = new_figure(5.5, 3.4)
+    axes = figure.subplots()
+    axes.step(curve["answers"], curve["wrong"], color=COLOUR, label="The surest guesses first")
+    given = counts["right"] + counts["wrong"], counts["wrong"]
+    axes.plot(*given, "o", color="black", clip_on=False, label="This model's verdicts")
+    axes.set(xlabel="Recordings answered", ylabel="Wrong verdicts", xlim=(0, None))
+    axes.set_ylim(-0.05, max(curve["wrong"][-1], counts["wrong"], 1) * 1.1)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(loc="upper left", frameon=False)
+    return figure
+
+
 def search_figure(search: Record) -> Figure:
     figure = new_figure(5.5, 3)
     axes = figure.subplots()

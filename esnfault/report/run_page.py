@@ -20,6 +20,7 @@ def write_run_page(result: dict[str, Any], path: Path) -> None:
         figures=headline_figures(result),
         remarks=remarks(result),
         confusion=plots.confusion_figure(result["confusion"], result["classes"]),
+        answers=plots.answers_figure(result["errors_against_answers"], result["recordings"]),
         reliability=plots.reliability_figure(result["calibration"]),
         search=result["search"] and plots.search_figure(result["search"]),
         learning=history and plots.learning_figure({result["model"]: history}),

@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from esnfault.experiment.scoring import OUTCOMES
+from esnfault.experiment.evaluation import OUTCOMES
 from esnfault.text import aligned, duration, percent, printable
 
 OVERCONFIDENT = 0.2  # expected calibration error
@@ -77,4 +77,6 @@ def run_summary(result: dict[str, Any]) -> str:
         textwrap.fill(printable(each), 100) for each in (opening, *remarks(result))
     )
     figures = aligned(headline_figures(result))
-    return "\n".join([opening, "", figures, "Recall by class", aligned(recall), "", *closing])
+    return "\n".join(
+        [opening, "", figures, "Recall of windows by class", aligned(recall), "", *closing]
+    )
