@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from esnfault.data.catalog import Entry, cwru_entries, find_entries, read_ucr
-from esnfault.data.copies import fingerprint, originals, overlapping
+from esnfault.data.copies import Copies, find_copies
 from esnfault.data.dataset import Dataset
 from esnfault.data.labels import checked_classes, find_class, healthy_class, require_one_healthy
 from esnfault.data.origins import listed_context, tied_groups
@@ -107,20 +107,14 @@ def _from_recordings(
     entries = [entry for entry, _ in listed]
     cut = [each.samples.numpy() for each in windows]
     raise_together(odd_levels(cut, [entry.path for entry in entries]))
-    rates = [recording.sample_rate for _, recording in listed]
-    copies = originals(
-        [fingerprint(recording.samples) for _, recording in listed],
-        [fingerprint(each) for each in cut] if len(set(rates)) > 1 else [],
-        rates,
-    )
+    copies = Copies.none(len(listed)) if settings.name == "simulated" else _copies(listed)
     counts = [len(each.lengths) for each in windows]
     known = {
-        "original": numbered(np.array(copies) * (max(counts) + 1) + counts),
-        "group": tied_groups(entries, copies),
-        "overlaps": overlapping(cut, copies),
+        "original": numbered(copies.originals * (max(counts) + 1) + counts),
+        "group": tied_groups(entries, copies.originals.tolist()),
+        "overlaps": copies.overlaps,
         "nominal_rpm": [recording.rpm or np.nan for _, recording in listed],
     }
-    _check_labels(entries, windows, copies)
     data = _assembled(entries, windows, **known)
     if preprocessing.cycles_from and not preprocessing.cycle_lengths:
         spans = data.context.duration * (preprocessing.sample_rate or 1)
@@ -173,15 +167,26 @@ def _joined(parts: Sequence[Windows]) -> Windows:
     )
 
 
-def _check_labels(entries: Sequence[Entry], windows: Sequence[Windows], copies: list[int]) -> None:
+def _copies(listed: Listed) -> Copies:
+    """The recordings that share samples, unless one is a copy under a second label.
+
+    Pieces that only overlap may differ in label, as a fault sets in, and so may one file's sensors.
+    """
+    recordings = [recording for _, recording in listed]
+    copies = find_copies(
+        [each.samples for each in recordings], [each.sample_rate for each in recordings]
+    )
+    pairs = [(listed[link.first], listed[link.second]) for link in copies.links if link.is_copy]
     raise_together(
         [
-            f"{entry.path} is labelled {entry.label}, but is a copy of {entries[first].path}, "
-            f"which is labelled {entries[first].label}"
-            for entry, own, first in zip(entries, windows, copies, strict=True)
-            if entry.label != entries[first].label and own.samples.equal(windows[first].samples)
+            f"{copy.path} is labelled {copy.label}, but is a copy of {original.path}, "
+            f"which is labelled {original.label}"
+            for (original, one), (copy, other) in pairs
+            if copy.label != original.label
+            and (copy.path != original.path or one.channels == other.channels)
         ]
     )
+    return copies
 
 
 def _from_ucr(path: Path, settings: DataSettings, name: str) -> Dataset:

@@ -4,11 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from esnfault.data.cycles import cycle_samples, estimate_marks, marks_from_tacho
+from esnfault.data.cycles import cycle_samples
 from esnfault.data.cycles.boundaries import LOST_CYCLES
-from esnfault.errors import EsnfaultError
+from esnfault.data.cycles.sources import CycleFinder, best_source
+from esnfault.errors import EsnfaultError, require
 from esnfault.io import Recording
 
+ORIGINS = {
+    "tacho": "from the tacho",
+    "speeds": "from the speed channel",
+    "rpm": "as stated",
+    "signal": "estimated from the signal",
+}
 EXCERPT_CYCLES = 4
 EXCERPT_WITHOUT_CYCLES = 8192
 LONGEST_EXCERPT = 2**16
@@ -28,35 +35,28 @@ class Excerpt:
 
 
 def find_cycles(
-    recording: Recording, strokes: int, pulses: float | None, may_estimate: bool
+    recording: Recording, rpm: float | None, strokes: int, pulses: float | None, may_estimate: bool
 ) -> tuple[Cycles | None, list[str]]:
-    """The cycles, from the tacho, else the stated speed, else the signal; and any problem met."""
-    rate, rpm, problems = recording.sample_rate, recording.rpm, []
-    if recording.tacho is not None:
+    """The cycles from the best source that works, and what is wrong with the better ones."""
+    rate, length, problems = recording.sample_rate, recording.samples.shape[1], []
+    untried = {"tacho", *(("speeds", "rpm") if rate else ()), *(("signal",) * may_estimate)}
+    while source := best_source(recording, rpm, untried):
+        untried.remove(source)
+        finder = CycleFinder(source, rate, rpm or recording.rpm, strokes, pulses)
         try:
-            marks = marks_from_tacho(
-                recording.tacho, strokes=strokes, pulses=pulses, sample_rate=rate, rpm=rpm
-            )
-            if len(marks) > 1:
-                silent = max(marks[0], len(recording.tacho) - marks[-1])
-                if silent > LOST_CYCLES * np.median(np.diff(marks)):
-                    problems.append(f"its tacho channel has no pulses for {silent:.0f} samples")
-                return Cycles("from the tacho", marks), problems
-            problems.append("its tacho channel marks no whole cycle")
+            if source == "rpm" and finder.rpm and rate:
+                period = cycle_samples(finder.rpm, rate, strokes)
+                cycle = f"at {finder.rpm:g} r/min a cycle is {period:.0f} samples"
+                require(2 <= period <= length + 1, f"{cycle}, and it has {length}")
+            marks = finder.marks(finder.clues(recording))
+            require(len(marks) > 1, f"there is no whole cycle {ORIGINS[source]}")
         except EsnfaultError as error:
-            problems.append(str(error).replace("data.pulses", "--pulses (data.pulses in training)"))
-    if rate and rpm:
-        period, length = cycle_samples(rpm, rate, strokes), recording.samples.shape[1]
-        if 2 <= period <= length + 1:
-            return Cycles("as stated", np.arange(0, length + 1, period)), problems
-        problems.append(f"at {rpm:g} r/min a cycle is {period:.0f} samples, and it has {length}")
-    elif may_estimate:
-        try:
-            marks = estimate_marks(recording.samples, rate, strokes=strokes)
-        except EsnfaultError:
-            return None, problems
-        if len(marks) > 1:
-            return Cycles("estimated from the signal", marks), problems
+            problems += [str(error)] * (source != "signal")
+            continue
+        silent = max(marks[0], length - marks[-1])
+        if source == "tacho" and silent > LOST_CYCLES * np.median(np.diff(marks)):
+            problems.append(f"its tacho channel has no pulses for {silent:.0f} samples")
+        return Cycles(ORIGINS[source], marks), problems
     return None, problems
 
 

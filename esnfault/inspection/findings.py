@@ -2,24 +2,25 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from esnfault.data.catalog import Entry
-from esnfault.data.copies import fingerprint, originals
+from esnfault.data.copies import Copies, find_copies
 from esnfault.data.preprocessing import RATE_TOLERANCE
 from esnfault.data.quality import Quality
 from esnfault.errors import EsnfaultError, raise_together
 from esnfault.inspection.cycles import Cycles, Excerpt, find_cycles, take_excerpt
 from esnfault.inspection.sources import Source, constant_columns, find_sources
+from esnfault.inspection.spool import Spool, SpooledTrack
+from esnfault.io import Recording
 from esnfault.progress import progress
 from esnfault.text import some
 
 MOST_EXAMPLES = 12
 MOST_ESTIMATES = 50  # in a larger set, only the examples have their period estimated
+UNREAD = "channel {} is constant, so it is not read: a dead sensor, unless it is a setting"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,6 @@ class Findings:
     length: int
     has_tacho: bool
     cycles: Cycles | None
-    fingerprint: np.ndarray
     problems: list[str]
     excerpt: Excerpt | None  # for the first recording of each class
 
@@ -62,18 +62,40 @@ def inspect_path(
     kind, sources = find_sources(path, channel, sample_rate)
     recordings, unreadable = [], []
     shown: set[str] = set()
-    for source in progress("Inspecting", sources):
-        family = source.entry.label or source.name
-        is_example = family not in shown and len(shown) < MOST_EXAMPLES
-        may_estimate = source.is_file and (is_example or len(sources) <= MOST_ESTIMATES)
-        try:
-            found = _examine(source, sample_rate, rpm, strokes, pulses, may_estimate, is_example)
-        except EsnfaultError as error:
-            unreadable.append(str(error))
-            continue
-        recordings.append(found)
-        if is_example:
-            shown.add(family)
+    spooled: list[list[SpooledTrack]] = []
+    with Spool() as spool:
+        for source in progress("Inspecting", sources):
+            family = source.entry.label or source.name
+            is_example = family not in shown and len(shown) < MOST_EXAMPLES
+            may_estimate = source.is_file and (is_example or len(sources) <= MOST_ESTIMATES)
+            try:
+                first, quality, tracks = _scan(source, spool if len(sources) > 1 else None)
+                dead = [name for name in constant_columns(source) if name not in first.channels]
+            except EsnfaultError as error:
+                unreadable.append(str(error))
+                continue
+            first = replace(first, sample_rate=first.sample_rate or sample_rate)
+            cycles, problems = find_cycles(
+                first, source.entry.rpm or rpm, strokes, pulses, may_estimate
+            )
+            recordings.append(
+                Findings(
+                    source.name,
+                    source.entry,
+                    first.channels,
+                    first.units,
+                    first.sample_rate,
+                    quality.length,
+                    first.tacho is not None,
+                    cycles,
+                    [*map(UNREAD.format, dead), *quality.problems(), *problems],
+                    take_excerpt(first, cycles) if is_example else None,
+                )
+            )
+            spooled.append(tracks)
+            if is_example:
+                shown.add(family)
+        copies = find_copies(spooled, [each.sample_rate for each in recordings])
     if not recordings:
         raise_together(unreadable)
     problems = [
@@ -81,50 +103,22 @@ def inspect_path(
         *_rate_problems(recordings),
         *_odd_ones_out(recordings, "channels", _channel_names),
         *_odd_ones_out(recordings, "units", _declared_units),
-        *_copies(recordings),
+        *_copies(recordings, copies),
         *(f"{each.name}: {problem}" for each in recordings for problem in each.problems),
     ]
     return Inspection(path, kind, strokes, recordings, unreadable, problems)
 
 
-def _examine(
-    source: Source,
-    sample_rate: float | None,
-    rpm: float | None,
-    strokes: int,
-    pulses: float | None,
-    may_estimate: bool,
-    is_example: bool,
-) -> Findings:
+def _scan(source: Source, spool: Spool | None) -> tuple[Recording, Quality, list[SpooledTrack]]:
+    """The first block, and the quality and the tracks of the whole."""
     blocks = source.blocks()
     first = next(blocks)
-    first = replace(
-        first,
-        sample_rate=first.sample_rate or sample_rate,
-        rpm=source.entry.rpm or rpm or first.rpm,
-    )
-    quality = Quality(first.channels)
+    quality, tracks = Quality(first.channels), spool.new_tracks(first.samples) if spool else []
     for block in itertools.chain([first], blocks):
         quality.add(block)
-    cycles, cycle_problems = find_cycles(first, strokes, pulses, may_estimate)
-    dead = [
-        f"channel {name} is constant, so it is not read: a dead sensor, unless it is a setting"
-        for name in constant_columns(source)
-        if name not in first.channels
-    ]
-    return Findings(
-        source.name,
-        source.entry,
-        first.channels,
-        first.units,
-        first.sample_rate,
-        quality.length,
-        first.tacho is not None,
-        cycles,
-        fingerprint(first.samples),
-        [*dead, *quality.problems(), *cycle_problems],
-        take_excerpt(first, cycles) if is_example else None,
-    )
+        for track, values in zip(tracks, block.samples, strict=False):
+            track.extend(values)
+    return first, quality, tracks
 
 
 def _rate_problems(recordings: Sequence[Findings]) -> list[str]:
@@ -174,17 +168,13 @@ def _odd_ones_out(
     ]
 
 
-def _copies(recordings: Sequence[Findings]) -> list[str]:
-    problems = []
-    for copy, first in zip(
-        recordings, originals([each.fingerprint for each in recordings]), strict=True
-    ):
-        original = recordings[first]
-        if copy is not original:
-            clashes = [
-                f", but its {field} is {own}, not {other}"
-                for field in ("label", "split")
-                if (own := getattr(copy.entry, field)) != (other := getattr(original.entry, field))
-            ]
-            problems.append(f"{copy.name}: is a copy of {original.name}{''.join(clashes)}")
-    return problems
+def _copies(recordings: Sequence[Findings], copies: Copies) -> Iterator[str]:
+    for link in copies.links:
+        original, copy = recordings[link.first], recordings[link.second]
+        relation = "is a copy of" if link.is_copy else "shares samples with"
+        clashes = [
+            f", but its {field} is {own}, not {other}"
+            for field in ("label", "split")
+            if (own := getattr(copy.entry, field)) != (other := getattr(original.entry, field))
+        ]
+        yield f"{copy.name}: {relation} {original.name}{''.join(clashes)}"

@@ -1,20 +1,17 @@
 """Telling what kind of thing a path is, and listing its recordings."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from esnfault.data.catalog import Entry, cwru_entries, find_entries, read_ucr
-from esnfault.data.catalog.entry import children, files_under
-from esnfault.data.catalog.sheet import TABLE_SUFFIXES, is_manifest
+from esnfault.data.catalog.cwru import is_cwru
+from esnfault.data.catalog.finding import manifest_in
+from esnfault.data.catalog.ucr import is_ucr
 from esnfault.errors import require
-from esnfault.io import SUFFIXES, Recording, read_blocks
-from esnfault.io.formats import cwru
+from esnfault.io import Recording, read_blocks
 from esnfault.io.reading import dead_columns
-
-_UCR_TABLE = re.compile(r".*_(TRAIN|TEST)\.(tsv|txt|csv)")
 
 
 @dataclass(frozen=True)
@@ -32,10 +29,9 @@ def find_sources(
 ) -> tuple[str, list[Source]]:
     """What `path` is, in words, and its recordings."""
     require(path.exists(), f"{path}: no such file or folder")
-    near = children(path) if path.is_dir() else [path]
-    if any(_UCR_TABLE.fullmatch(each.name) for each in near):
+    if is_ucr(path):
         return "a set in the UCR archive's format", _ucr_rows(path)
-    kind, entries = _entries(path, near, sample_rate)
+    kind, entries = _entries(path, sample_rate)
     folder = path if path.is_dir() else path.parent
     sources = []
     for listed in entries:
@@ -55,18 +51,17 @@ def constant_columns(source: Source) -> list[str]:
     return dead_columns(source.entry.path)
 
 
-def _entries(path: Path, near: list[Path], sample_rate: float | None) -> tuple[str, list[Entry]]:
-    tables = [each for each in near if each.suffix.lower() in TABLE_SUFFIXES and each.is_file()]
-    if any(each.stem.lower() == "manifest" or is_manifest(each) for each in tables):
-        return "a data set with a manifest", find_entries(path)
-    if not path.is_dir():
-        return "one recording", [Entry(path, "", sample_rate)]
-    files = [each for each in files_under(path) if each.suffix.lower() in SUFFIXES]
-    matlab_names = {each.stem for each in files if each.suffix.lower() == ".mat"}
-    if matlab_names and matlab_names <= set(map(str, cwru.EXPERIMENTS)):
+def _entries(path: Path, sample_rate: float | None) -> tuple[str, list[Entry]]:
+    is_plain_folder = path.is_dir() and not manifest_in(path)
+    if is_plain_folder and is_cwru(path):
         return "CWRU bearing data", cwru_entries(path)
-    if files and all(each.parent == path for each in files):
-        return "a folder of recordings without labels", [Entry(each, "") for each in files]
+    entries = find_entries(path, labelled=False)
+    if entries == [Entry(path, "")]:
+        return "one recording", [Entry(path, "", sample_rate)]
+    if not is_plain_folder:
+        return "a data set with a manifest", entries
+    if all(entry.path.parent == path for entry in entries):
+        return "a folder of recordings without labels", entries
     return "a data set with one folder per class", find_entries(path)
 
 

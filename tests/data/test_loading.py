@@ -12,7 +12,6 @@ from scipy import signal
 from scipy.io import savemat
 
 from esnfault import EsnfaultError, FaultClassifier
-from esnfault.data.copies import fingerprint, originals
 from esnfault.data.datamodule import FaultDataModule
 from esnfault.data.labels import healthy_class
 from esnfault.data.loading import load_dataset
@@ -179,22 +178,6 @@ def test_a_copy_under_another_name_stays_with_its_original(tmp_path, seed):
     assert set(data.dataset.context.recording[data.split.test]) & {0, 1, 2, 3} in ({0, 2}, {1, 3})
 
 
-def test_parts_and_rough_exports_are_copies_but_like_recordings_are_not():
-    rng = np.random.default_rng(0)
-    one, other, third = (ringing("knock", 20000, rng) for _ in range(3))
-    tone = np.sin(0.3 * np.arange(20000))
-    recordings = [
-        np.stack([one, other]),
-        third[None],
-        np.stack([other, one])[:, 1:],
-        np.round(one, 2)[None, 3333:13000],
-        1e-9 * third[None, :-1] + 5e-9,
-        *(tone + 1e-3 * rng.standard_normal((1, 20000)) for _ in range(2)),
-        ringing("knock", 100, rng)[None],
-    ]
-    assert originals([fingerprint(each) for each in recordings]) == [0, 1, 0, 0, 1, 5, 6, 7]
-
-
 def test_contradictions_in_a_data_set_are_refused(tmp_path):
     folder = write_classes(tmp_path / "twice")
     shutil.copy(folder / "knock" / "0.wav", folder / "normal" / "copy.wav")
@@ -292,13 +275,6 @@ def test_the_healthy_class_is_found_in_any_case_or_named():
     assert healthy_class(["-1", "1"], 1.0) == "1"
     with pytest.raises(EsnfaultError, match="not one of the classes"):
         healthy_class(["a", "b"], "c")
-
-
-def test_short_clips_of_a_long_recording_are_copies():
-    rng = np.random.default_rng(0)
-    long, other = (ringing("knock", 10**6, rng)[None] for _ in range(2))
-    clips = [long[:, start : start + 8000] for start in rng.integers(0, 990_000, 30)]
-    assert originals([fingerprint(each) for each in (long, other, *clips)]) == [0, 1, *[0] * 30]
 
 
 def test_a_resampled_copy_stays_with_its_original(tmp_path):

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from scipy import signal
 
 from esnfault.cli.main import main
-from esnfault.data.quality import count_clipped, find_dropouts
+from esnfault.data.quality import clipped_samples, find_dropouts
 from esnfault.data.simulator import simulate
 from esnfault.errors import EsnfaultError
 from esnfault.inspection import sources as inspection_sources
@@ -123,7 +124,7 @@ def test_faults_after_the_first_block_are_found(tmp_path, monkeypatch):
     ],
 )
 def test_coarse_steps_and_tones_are_neither_clipping_nor_dropouts(values):
-    assert count_clipped(values) == 0
+    assert not clipped_samples(values[None]).any()
     assert len(find_dropouts(values)[0]) == 0
 
 
@@ -187,3 +188,30 @@ def test_the_cwru_normal_class_is_given_away_by_its_rate(measured, tmp_path):
     assert "CWRU" in found.kind
     (problem,) = found.problems
     assert problem.startswith("class normal has 48000 Hz")
+
+
+def test_copies_are_found_past_the_first_block_and_at_another_rate(tmp_path, monkeypatch):
+    monkeypatch.setattr(inspection_sources, "read_blocks", partial(read_blocks, frames=5000))
+    left, right = noise(0, 30_000), noise(1, 30_000)
+    write_wav(tmp_path / "long.wav", np.c_[left[:25_000], right[:25_000]])
+    write_wav(tmp_path / "end.wav", np.c_[left[24_000:], right[24_000:]])
+    write_wav(tmp_path / "clip.wav", -signal.resample_poly(right[13_000:17_000], 3, 2), 12_000)
+    assert inspect_path(tmp_path).problems[-2:] == [
+        "long.wav: shares samples with end.wav",
+        "clip.wav: is a copy of long.wav",
+    ]
+
+
+def test_a_speed_channel_gives_the_cycles_as_it_does_in_training(tmp_path):
+    speeds = np.repeat([1500, 2400], 12_800)
+    np.savez(tmp_path / "step.npz", acc=noise(length=25_600), rpm=speeds, fs=8000)
+    printed = as_text(inspect_path(tmp_path / "step.npz"))
+    assert "1500 to 2400 r/min at 4 strokes, from the speed channel" in printed
+    assert "1800 r/min at 4 strokes, as stated" in as_text(inspect_path(tmp_path, rpm=1800))
+
+
+def test_a_manifest_needs_no_labels(tmp_path):
+    write_wav(tmp_path / "day1" / "a.wav", noise())
+    (tmp_path / "manifest.csv").write_text("path,hours\nday1/a.wav,3\n")
+    found = inspect_path(tmp_path)
+    assert "manifest" in found.kind and found.recordings[0].entry.label == ""

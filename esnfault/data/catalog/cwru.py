@@ -25,6 +25,12 @@ def _identify(path: Path) -> tuple[int, str]:
         return number, channels[0]
 
 
+def is_cwru(folder: Path) -> bool:
+    """Whether the folder's MAT files all have the names of published ones."""
+    names = {path.stem for path in files_under(folder) if path.suffix.lower() == ".mat"}
+    return bool(names) and names <= set(map(str, cwru.EXPERIMENTS))
+
+
 def cwru_entries(folder: str | os.PathLike[str]) -> list[Entry]:
     """The drive-end channel of each file, with the motor load as its condition."""
     root = Path(folder).expanduser()

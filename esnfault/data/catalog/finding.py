@@ -11,7 +11,7 @@ from esnfault.errors import require
 from esnfault.text import fold, some
 
 
-def _manifest_in(folder: Path) -> Path | None:
+def manifest_in(folder: Path) -> Path | None:
     tables = [p for p in children(folder) if p.suffix.lower() in TABLE_SUFFIXES and p.is_file()]
     found = [p for p in tables if fold(p.stem) == "manifest"] or list(filter(is_manifest, tables))
     names = some(path.name for path in found)
@@ -31,6 +31,6 @@ def find_entries(path: str | os.PathLike[str], labelled: bool = True) -> list[En
         if labelled or fold(source.stem) == "manifest" or is_manifest(source, labelled):
             return settled(source, manifest_entries(source, labelled))
         return [Entry(source, "")]
-    if manifest := _manifest_in(source):
+    if manifest := manifest_in(source):
         return settled(source, manifest_entries(manifest, labelled))
     return settled(source, (folder_entries if labelled else unlabelled_entries)(source))

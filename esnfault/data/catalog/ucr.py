@@ -18,6 +18,12 @@ from esnfault.text import some
 _NAME = re.compile(r"(.*)_(TRAIN|TEST)\.(tsv|txt|csv)", re.IGNORECASE)
 
 
+def is_ucr(path: Path) -> bool:
+    """Whether the path is a table named as the archive names them, or a folder with one."""
+    names = (each.name for each in (children(path) if path.is_dir() else [path]))
+    return any((found := _NAME.fullmatch(name)) and found[2].isupper() for name in names)
+
+
 def _pair(source: Path) -> tuple[Path, Path]:
     require(source.exists(), f"{source}: no such file or folder")
     folder = source if source.is_dir() else source.parent
