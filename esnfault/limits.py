@@ -11,3 +11,5 @@ MAX_COLUMNS = 4096  # in a text table or sheet
 MAX_LINE = 2**20  # characters in one line of a signal table
 MAX_WORKBOOK_BYTES = 2**30  # an XLSX file, unpacked
 MAX_MANIFEST_BYTES = 2**26
+# Batch normalisation has nothing to measure in a single item.
+SMALLEST_BATCH = 2

@@ -1,17 +1,16 @@
-"""The file from which an interrupted fit goes on."""
+"""The Lightning checkpoint from which an interrupted fit goes on."""
 
-import pickle
 import time
 from pathlib import Path
 from typing import Any
 
 import torch
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.plugins import TorchCheckpointIO
 
-from esnfault.baselines.job import Job
-from esnfault.data.dataset import digest
 from esnfault.errors import EsnfaultError
 from esnfault.files import replacing
-from esnfault.nn.signals import Signals
 
 NAME = "checkpoint.pt"
 MIN_PAUSE_SECONDS = 1.0
@@ -19,33 +18,51 @@ MIN_PAUSE_SECONDS = 1.0
 PAUSE_PER_WRITE = 50
 
 
-class Checkpoint:
-    """One job's state between two epochs. The state of any other job is ignored."""
+class SafeCheckpointIO(TorchCheckpointIO):
+    """Lightning's own moves a file in from the temporary folder, so a kill can cut it short."""
 
-    def __init__(self, folder: Path, job: Job, options: dict[str, Any]) -> None:
-        self.path = Path(folder) / NAME
-        x = job.x
-        data = [x.samples, x.starts, x.lengths] if isinstance(x, Signals) else [x]
-        contents = digest(*data, job.labels, job.validation)
-        self.identity = f"{job.description} {sorted(options.items())} {contents}"
-        self.due = time.monotonic() + MIN_PAUSE_SECONDS
+    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+        if "://" in str(path):
+            return super().save_checkpoint(checkpoint, path, storage_options)
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            torch.save(checkpoint, file)
 
-    def read(self) -> dict[str, Any] | None:
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        return torch.load(path, map_location="cpu", weights_only=True)
+
+
+class ResumePoint(Checkpoint):
+    """Saves between epochs, where a fit resumes exactly; `ModelCheckpoint`'s clock does not."""
+
+    def __init__(self, folder: Path, identity: str) -> None:
+        self.path, self.identity = Path(folder).absolute() / NAME, identity
+
+    def earlier(self) -> Path | None:
+        """The checkpoint of this very fit, if there is one. Another fit's will be replaced."""
         if not self.path.exists():
             return None
         try:
-            state = torch.load(self.path, map_location="cpu", weights_only=True)
-        except (OSError, EOFError, RuntimeError, KeyError, IndexError, pickle.PickleError) as error:
+            identity = SafeCheckpointIO().load_checkpoint(self.path)["identity"]
+        except Exception as error:
             raise EsnfaultError(
-                f"{self.path}: not a readable checkpoint: delete it to train from the start"
+                f"{self.path}: is damaged or not esnfault's: move it, or choose another folder"
             ) from error
-        return state if isinstance(state, dict) and state.get("identity") == self.identity else None
+        return self.path if identity == self.identity else None
 
-    def write_if_due(self, state: dict[str, Any]) -> None:
+    def on_save_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
+        checkpoint["identity"] = self.identity
+        checkpoint["callbacks"].pop("Timer", None)  # `max_time` counts from each call's start
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.due = time.monotonic() + MIN_PAUSE_SECONDS
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         start = time.monotonic()
-        if start < self.due:
-            return
-        with replacing(self.path) as temporary, temporary.open("wb") as file:
-            torch.save({**state, "identity": self.identity}, file)
-        end = time.monotonic()
-        self.due = end + max(MIN_PAUSE_SECONDS, PAUSE_PER_WRITE * (end - start))
+        is_last = trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs
+        if trainer.strategy.broadcast(start >= self.due and not is_last):
+            trainer.save_checkpoint(self.path)
+            end = time.monotonic()
+            self.due = end + max(MIN_PAUSE_SECONDS, PAUSE_PER_WRITE * (end - start))
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        trainer.strategy.remove_checkpoint(self.path)

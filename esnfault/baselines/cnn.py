@@ -51,7 +51,7 @@ class Layer(nn.Module):
         x = x.contiguous(memory_format=torch.channels_last)
         x = F.conv2d(x, kernel, bias, stride=2 * after // before)
         if self.norm is not None:
-            x = self.norm(x.contiguous().view(len(x), MAPS, -1)).view(x.shape)
+            x = self.norm(x.contiguous().view(x.shape[0], MAPS, -1)).view(x.shape)
         return F.leaky_relu(x, LEAK)
 
 
@@ -89,6 +89,6 @@ class BispectrumCNN(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         scaled = ((values - self.mean) / self.spread).flatten(0, 1)
-        pixels = scaled.gather(1, self.places.flatten().expand(len(scaled), -1))
+        pixels = scaled.gather(1, self.places.flatten().expand(scaled.shape[0], -1))
         images = pixels.view(-1, *self.places.shape).permute(0, 3, 1, 2)
-        return self.head(self.layers(images).reshape(len(values), -1))
+        return self.head(self.layers(images).reshape(values.shape[0], -1))

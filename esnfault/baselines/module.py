@@ -1,166 +1,133 @@
 """The one LightningModule, which trains every network."""
 
+import copy
 import math
-import zlib
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule
-from torch import Tensor
-from torch.nn import functional as F
+from torch import Tensor, nn
 
-from esnfault.baselines.checkpoint import Checkpoint
-from esnfault.baselines.job import SMALLEST_BATCH, Job, Record, pick
-from esnfault.errors import DivergedError, require
+from esnfault import checks
+from esnfault.baselines.network_stage import NetworkStage
+from esnfault.data.datamodule import epoch_seed
 from esnfault.progress import progress
 
-
-def scheduled_rate(initial: float, epoch: int) -> float:
-    """The paper's schedule, with epochs counted from 0."""
-    return initial * 0.9 ** (epoch / 20)
-
-
-class Steps:
-    """An epoch as step numbers. The module indexes its own tensors, so nothing is collated."""
-
-    def __init__(self, count: int) -> None:
-        self.count = count
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(range(self.count))
+DECAY = 0.9 ** (1 / 20)  # of the learning rate in each epoch, as in the paper
 
 
 class Learner(LightningModule):
-    """Trains a job's network, from the start or from a checkpoint's state, and keeps its record.
+    """Trains a network with a stage's settings, and keeps a record of the fit.
 
-    An epoch's random draws depend on the seed and its number alone, so a resumed fit repeats them.
-    Processes share out each batch and the validation items, with none left out or repeated.
+    The record has the history and the best epoch's weights, or the last's if the validation batches
+    are not held out. It is part of the state, so it is in checkpoints and comes back from DDP.
     """
 
-    def __init__(
-        self, job: Job, checkpoint: Checkpoint | None, state: dict[str, Any] | None
-    ) -> None:
+    def __init__(self, network: nn.Module, stage: NetworkStage, seed: int, held_out: bool) -> None:
         super().__init__()
-        self.job, self.checkpoint, self.resumed = job, checkpoint, state
-        self.network = job.network
-        self.record = Record(**state["record"]) if state else Record()
+        self.network, self.seed, self.held_out = network, seed, held_out
+        self.reads_signals = stage.reads_signals
+        self.adam_options = {"lr": stage.learning_rate, **stage.adam_options()}
+        self.record: dict[str, Any] = {"history": [], "best_epoch": 0, "diverged": False}
 
-    def train_dataloader(self) -> Steps:
-        return Steps(len(self.job.batches(self.trainer.world_size)))
+    def get_extra_state(self) -> dict[str, Any]:
+        return self.record
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        self.adam = torch.optim.Adam(self.parameters(), fused=True, **self.job.adam_options)
-        if self.resumed:
-            self.network.load_state_dict(self.resumed["network"])
-            self.adam.load_state_dict(self.resumed["optimizer"])
-            self.trainer.precision_plugin.load_state_dict(self.resumed["precision"])
-        return self.adam
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        self.record = state
+
+    def configure_optimizers(self) -> Any:
+        # Under mixed precision, Lightning cannot clip a fused optimizer's gradients.
+        can_fuse = not (self.trainer.gradient_clip_val and "mixed" in self.trainer.precision)
+        adam = torch.optim.Adam(self.parameters(), fused=can_fuse or None, **self.adam_options)
+        return [adam], [torch.optim.lr_scheduler.ExponentialLR(adam, DECAY)]
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        x = x.to(self.dtype)
+        return (self.network(x, lengths) if self.reads_signals else self.network(x)).float()
 
     def on_train_start(self) -> None:
-        job = self.job
-        self.job = replace(job, x=job.x.to(self.device), labels=job.labels.to(self.device))
-        self.bar = progress("Epochs", total=job.epochs - len(self.record.history))
+        self.bar = progress("Epochs", total=(self.trainer.max_epochs or 0) - self.current_epoch)
         self.bar.disable = not self.trainer.is_global_zero
-        for row in self.record.history:
-            self._report(row)
+        for row in self.record["history"]:
+            self._write(row)
 
     def on_train_epoch_start(self) -> None:
-        epoch = len(self.record.history)
-        self.adam.param_groups[0]["lr"] = scheduled_rate(self.job.learning_rate, epoch)
-        self._seed(epoch, 0)
-        self.batches = self.job.batches(self.trainer.world_size)
-        self._seed(epoch, 1 + self.global_rank)
-        self.loss_sum, self.items_seen = torch.zeros((), device=self.device), 0
-        self.network.train()
+        # An epoch's draws depend on its number alone, so that a resumed fit repeats them.
+        seed = epoch_seed(self.seed, self.current_epoch, 1 + self.global_rank)
+        torch.default_generator.manual_seed(seed)
+        if self.on_gpu:
+            torch.cuda.manual_seed(seed)
+        self.rate = self.trainer.optimizers[0].param_groups[0]["lr"]
+        # `self.log` in every step would slow a small network down.
+        self.train_sums: list[Tensor] = []
+        self.val_sums = torch.zeros(3, device=self.device)
+        self.items_seen = 0
 
-    def transfer_batch_to_device(self, batch: int, device: torch.device, index: int) -> int:
-        return batch
-
-    def training_step(self, step: int) -> Tensor:
-        batch = self.batches[step]
-        items = self._share(batch)
-        logits = self.job.logits(items).float()
-        loss = F.cross_entropy(logits, pick(self.job.labels, items), reduction="sum")
-        self.loss_sum += loss.detach()
-        self.items_seen += len(batch)
+    def training_step(self, batch: list[Tensor], index: int) -> Tensor:
+        x, lengths, labels = batch
+        loss, processes = _summed_loss(self(x, lengths), labels), self.trainer.world_size
+        size = self.trainer.train_dataloader.sampler.sizes[index]  # type: ignore[union-attr]
+        self.train_sums.append(loss.detach())
+        self.items_seen += size
+        if processes > 1:
+            # DDP waits for a gradient of every weight, and a user's module may leave some unused.
+            loss = loss + 0 * sum(weight.sum() for weight in self.parameters())
         # DDP averages over processes, whose shares may be unequal; this makes it the batch's mean.
-        return loss * (self.trainer.world_size / len(batch))
+        return loss * (processes / size)
+
+    def validation_step(self, batch: list[Tensor]) -> None:
+        x, lengths, labels = batch
+        with torch.autocast(self.device.type, enabled=False):
+            logits = self(x, lengths)
+        correct = (logits.argmax(1) == labels).sum()
+        count = correct.new_full((), len(labels))
+        self.val_sums += torch.stack([_summed_loss(logits, labels), correct, count])
+
+    def on_validation_epoch_end(self) -> None:
+        sums = torch.cat([torch.stack(self.train_sums).sum()[None], self.val_sums])
+        train_loss, loss, correct, count = self.trainer.strategy.reduce(sums, None, "sum").tolist()
+        record, history = self.record, self.record["history"]
+        row = {
+            "epoch": self.current_epoch + 1,
+            "train_loss": train_loss / self.items_seen,
+            "val_loss": loss / count if self.held_out else None,
+            "val_accuracy": correct / count if self.held_out else None,
+            "learning_rate": self.rate,
+        }
+        history.append(row)
+        best = history[record["best_epoch"] - 1]
+        if best is row or not self.held_out or _merit(row) > _merit(best):
+            weights = copy.deepcopy(self.network.state_dict())
+            record.update(best_epoch=row["epoch"], weights=weights)
+        if not math.isfinite(train_loss + loss):
+            record["diverged"] = self.trainer.should_stop = True
+        self.log_dict(
+            {k: v for k, v in row.items() if k != "epoch" and v is not None}, logger=False
+        )
+        self._write(row)
+        self.bar.update()
 
     def on_train_epoch_end(self) -> None:
-        record, row = self.record, self._judge_epoch()
-        record.history.append(row)
-        best = record.history[record.best_epoch - 1]
-        if best is row or row["val_loss"] is None or _merit(row) > _merit(best):
-            record.best_epoch = row["epoch"]
-            record.weights = {key: each.clone() for key, each in self.network.state_dict().items()}
-        self._report(row)
-        self.bar.update()
-        is_unfinished = row["epoch"] < self.job.epochs and not self.trainer.should_stop
-        if self.checkpoint and is_unfinished and self.trainer.is_global_zero:
-            self.checkpoint.write_if_due(
-                {
-                    "record": vars(record),
-                    "network": self.network.state_dict(),
-                    "optimizer": self.adam.state_dict(),
-                    "precision": self.trainer.precision_plugin.state_dict(),
-                }
-            )
+        for each in self.trainer.early_stopping_callbacks:
+            if each.strict:
+                checks.choice(
+                    "EarlyStopping's monitor", each.monitor, self.trainer.callback_metrics
+                )
 
     def on_train_end(self) -> None:
         self.bar.close()
 
-    def _judge_epoch(self) -> dict[str, Any]:
-        job, strategy, held = self.job, self.trainer.strategy, len(self.job.validation)
-        if self.trainer.world_size > 1:
-            # Batch statistics differ between processes, and the first one's are those kept.
-            for buffer in self.network.buffers():
-                torch.distributed.broadcast(buffer, 0)
-        # Without validation items, a few others show whether the last step broke the network.
-        items = self._share(job.validation) if held else job.learning[:SMALLEST_BATCH]
-        sums = torch.zeros(3, device=self.device)
-        sums[0] = self.loss_sum
-        if len(items):
-            logits, labels = job.predict(items), job.labels[items]
-            sums[1] = F.cross_entropy(logits, labels, reduction="sum")
-            sums[2] = (logits.argmax(1) == labels).sum()
-        train_loss, loss, correct = strategy.reduce(sums, reduce_op="sum").tolist()
-        epoch = len(self.record.history) + 1
-        require(
-            math.isfinite(train_loss + loss),
-            f"training diverged in epoch {epoch}, where the loss is not finite: "
-            f"lower learning_rate from {job.learning_rate:g}, and check that the input is scaled",
-            DivergedError,
-        )
-        return {
-            "epoch": epoch,
-            "train_loss": train_loss / self.items_seen,
-            "val_loss": loss / held if held else None,
-            "val_accuracy": correct / held if held else None,
-            "learning_rate": self.adam.param_groups[0]["lr"],
-        }
-
-    def _report(self, row: dict[str, Any]) -> None:
-        metrics = {name: value for name, value in row.items() if value is not None}
-        # Callbacks such as EarlyStopping look here. `self.log` would cost time in every step.
-        self.trainer.callback_metrics.update(
-            {name: torch.tensor(value) for name, value in metrics.items()}
-        )
+    def _write(self, row: dict[str, Any]) -> None:
+        """Loggers get the history's own rows, so a resumed fit's log is whole."""
         for logger in self.loggers:
-            logger.log_metrics(metrics, step=row["epoch"])
+            logger.log_metrics({k: v for k, v in row.items() if v is not None}, row["epoch"])
             logger.save()
 
-    def _share(self, items: Tensor) -> Tensor:
-        return items[self.global_rank :: self.trainer.world_size]
 
-    def _seed(self, epoch: int, stream: int) -> None:
-        torch.default_generator.manual_seed(
-            zlib.crc32(f"{self.job.seed} {epoch} {stream}".encode())
-        )
+def _summed_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Cross-entropy without torch's NLLLoss, which is listed as not deterministic on CUDA."""
+    return -logits.log_softmax(1).gather(1, labels[:, None]).sum()
 
 
 def _merit(row: dict[str, Any]) -> tuple[float, float]:

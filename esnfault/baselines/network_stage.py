@@ -1,17 +1,16 @@
 """What the trained networks share as stages: settings, fitting, calibration and loading."""
 
 import inspect
-from dataclasses import replace
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from esnfault import checks
-from esnfault.baselines.job import SMALLEST_BATCH, Job
 from esnfault.errors import require
 from esnfault.functional.calibration import fit_sharpness
-from esnfault.limits import MAX_CHANNELS, MAX_CLASSES
+from esnfault.limits import MAX_CHANNELS, MAX_CLASSES, SMALLEST_BATCH
+from esnfault.nn.pipeline import Pipeline
 from esnfault.nn.signals import Batch, Signals
 from esnfault.nn.stage import Stage, Training
 
@@ -74,33 +73,30 @@ class NetworkStage(Stage):
         from esnfault.baselines.trainer import train
 
         training, device = training or Training(), self.sizes.device
-        job = self.job(x, labels, training)
-        record = train(job, self.prepare, training.trainer, device)
-        job.network.load_state_dict(record.weights)
-        job = replace(job, network=job.network.to(device), x=x.to(device))
-        temperature = self.temperature
-        if len(job.validation):
-            logits = job.predict(job.validation).cpu()
-            temperature = 1 / float(fit_sharpness(logits, job.labels[job.validation]))
-        self.network, self.history, self.best_epoch = job.network, record.history, record.best_epoch
-        self.item_shape = _item_shape(x)
-        self.sizes = torch.tensor([*self.item_shape, int(job.labels.max()) + 1], device=device)
-        self.fitted_temperature = torch.tensor(temperature, device=device)
+        labels, held = self._checked(x, labels, training.validation)
+        shape = (x.channels,) if isinstance(x, Signals) else x.shape[1:]
+        sizes = [*shape, int(labels.max()) + 1]
+        network = self.drawn(sizes)
+        record = train(self, network, x, labels, held, training)
+        network.load_state_dict(record["weights"])
+        self.network, self.item_shape = network.to(device), tuple(shape)
+        self.history, self.best_epoch = record["history"], record["best_epoch"]
+        self.sizes = torch.tensor(sizes, device=device)
+        self.fitted_temperature = torch.tensor(self.temperature, device=device)
+        if held.any():
+            logits = Pipeline([self.eval()]).to(device).logits(x[held]).cpu()
+            sharpness = fit_sharpness(logits * self.temperature, labels[held])
+            self.fitted_temperature.fill_(1 / float(sharpness))
         return self.eval()
 
-    def job(self, x: Batch, labels: Tensor | None, training: Training) -> Job:
-        """All that a fit on this data consists of, with the network as the seed draws it."""
+    def _checked(self, x: Batch, labels: Any, held: Tensor | None) -> tuple[Tensor, Tensor]:
         name = type(self).__name__
-        require(
-            isinstance(x, Signals) == self.reads_signals,
-            f"{name} learns from {'Signals' if self.reads_signals else 'a tensor of features'}",
-        )
+        require(self.reads_signals or isinstance(x, Tensor), f"{name} learns from a tensor")
         labels = torch.as_tensor([] if labels is None else labels).cpu()
         require(
             labels.shape == (len(x),) and not labels.is_floating_point() and (labels >= 0).all(),
             f"{name} needs one class number, from 0, for each of its {len(x)} examples",
         )
-        held = training.validation
         held = torch.zeros(len(x), dtype=torch.bool) if held is None else held.cpu()
         require(
             held.shape == (len(x),) and held.dtype == torch.bool,
@@ -110,21 +106,7 @@ class NetworkStage(Stage):
             (~held).sum() >= SMALLEST_BATCH,
             f"{name} needs at least {SMALLEST_BATCH} examples beside those kept for validation",
         )
-        labels, items = labels.long(), torch.arange(len(x))
-        return Job(
-            network=self._drawn([*_item_shape(x), int(labels.max()) + 1]),
-            x=x,
-            labels=labels,
-            learning=items[~held],
-            validation=items[held],
-            epochs=self.epochs,
-            learning_rate=self.learning_rate,
-            batch_size=self.batch_size,
-            seed=self.generator(self.seed).initial_seed(),
-            adam_options=self.adam_options(),
-            folder=training.folder,
-            description=f"{name} {self.settings()}",
-        )
+        return labels.long(), held
 
     def for_refit(self) -> Self:
         """An unfitted copy to train on all data: for the best epoch count, at this temperature."""
@@ -159,7 +141,8 @@ class NetworkStage(Stage):
             "still_improving": is_late and accuracy is not None and accuracy < 1,
         }
 
-    def _drawn(self, sizes: list[int]) -> nn.Module:
+    def drawn(self, sizes: list[int]) -> nn.Module:
+        """The untrained network as the seed draws it, for an item's shape and then the classes."""
         *shape, classes = (checks.whole("each size of an item", size) for size in sizes)
         checks.whole("the number of classes", classes, 1, MAX_CLASSES)
         if self.reads_signals or len(shape) > 1:
@@ -172,11 +155,7 @@ class NetworkStage(Stage):
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         sizes = state.get(prefix + "sizes")
         if sizes is not None and sizes.numel():
-            self.network = self._drawn(sizes.tolist()).to(self.sizes.device)
+            self.network = self.drawn(sizes.tolist()).to(self.sizes.device)
             self.item_shape, self.history, self.best_epoch = tuple(sizes.tolist()[:-1]), [], 0
             self.eval()
         super()._load_from_state_dict(state, prefix, *args)
-
-
-def _item_shape(x: Batch) -> tuple[int, ...]:
-    return (x.channels,) if isinstance(x, Signals) else tuple(x.shape[1:])

@@ -2,7 +2,8 @@
 
 import math
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from esnfault.baselines.dropout import Dropout
 
@@ -12,6 +13,21 @@ MAPS = (16, 32, 64, 64, 64)
 HIDDEN = 100
 # What the layers leave of 2,048 samples, the window that the network was designed for.
 POSITIONS = 3
+
+
+class Average(nn.Module):
+    """`AdaptiveAvgPool1d` as a product: torch's own has no deterministic gradient on CUDA."""
+
+    members: Tensor
+
+    def __init__(self, length: int, positions: int) -> None:
+        super().__init__()
+        starts, parts = torch.arange(length)[:, None] * positions, torch.arange(positions) * length
+        overlaps = (starts < parts + length) & (parts < starts + positions)
+        self.register_buffer("members", overlaps.float(), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x @ (self.members / self.members.sum(0))
 
 
 class WideKernelCNN(nn.Sequential):
@@ -33,6 +49,6 @@ class WideKernelCNN(nn.Sequential):
             self.extend([nn.BatchNorm1d(maps), nn.MaxPool1d(2, ceil_mode=True), nn.ReLU()])
             channels, length = maps, math.ceil(((length + 2 * padding - size) // stride + 1) / 2)
         positions = min(length, POSITIONS)
-        self.extend([nn.AdaptiveAvgPool1d(positions), nn.Flatten()])
+        self.extend([Average(length, positions), nn.Flatten()])
         self.extend([nn.Linear(channels * positions, HIDDEN, bias=False), nn.BatchNorm1d(HIDDEN)])
         self.extend([nn.ReLU(), Dropout(dropout), nn.Linear(HIDDEN, classes)])

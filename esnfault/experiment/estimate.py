@@ -47,5 +47,6 @@ def estimated_seconds(config: Config, data: FaultDataModule) -> float:
 def _timed(plan: Plan, examples: Dataset, config: Config) -> float:
     validation = torch.arange(len(examples)) % 5 == 4
     started = clock(plan.device)
-    fit_model(plan, examples, Training(validation=validation, trainer=config["trainer"]))
+    training = Training(validation=validation, trainer=config["trainer"], is_aside=True)
+    fit_model(plan, examples, training)
     return clock(plan.device) - started

@@ -84,7 +84,7 @@ def run(config: Config, folder: Path) -> dict[str, Any] | None:
     started = clock(plan.device)
     model, search = fit_model(plan, side, training)
     fit_seconds = clock(plan.device) - started + (cache.seconds_saved if cache else 0)
-    scores = score(model, dataset[split.test]) if is_main_process() else None
+    scores = score(model, dataset[split.test]) if is_main_process(training.trainer) else None
     result = {
         "model": model.name,
         **(scores.figures if scores else {}),

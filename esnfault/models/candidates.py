@@ -40,7 +40,7 @@ class Refits:
         self.stages = stages
         self.validation = x[training.validation], labels[training.validation].to(stages.device)
         self.context = training.of(training.validation).context
-        rest, training = ~training.validation, replace(training, folder=None)
+        rest, training = ~training.validation, replace(training, folder=None, is_aside=True)
         # A network is handed its validation items, to choose its epoch by.
         if not any(stage.needs_validation for stage in stages):
             x, labels, training = x[rest], labels[rest], training.of(rest)

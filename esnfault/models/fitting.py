@@ -87,7 +87,7 @@ def fit_model(
 def refit_model(model: Model, data: Dataset, training: Training) -> Model:
     """`model` fitted anew on other data, with the settings and epochs that it arrived at."""
     device = model.pipeline.device
-    data, training = _learnable(data, training, device)
+    data, training = _learnable(data, replace(training, is_aside=True), device)
     judge = type(model.judge)(**model.judge.settings())
     labels = judge.numbers(data.label_names)
     pipeline = Pipeline(stage.for_refit() for stage in model.pipeline).to(device)

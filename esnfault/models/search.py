@@ -80,9 +80,9 @@ def search_space(settings: Mapping[str, Any]) -> dict[str, Range]:
 class Journal:
     """The fitness of every candidate so far. A search is repeatable, so replaying it resumes it."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, writes: bool = True) -> None:
         # Where a cluster runs several copies of one job, all read the journal and the first writes.
-        self.path = path if is_main_process() else None
+        self.path = path if writes else None
         self.known: dict[tuple[float, ...], float] = {}
         if path and path.exists():
             # The last line may have been cut short by the interruption.
@@ -132,7 +132,7 @@ def fit_with_search(
             pipeline, x, labels, training.validation, space, budget.get("epochs"), *known
         )
         path = training.folder / f"search-{key}.jsonl"
-    journal = Journal(path)
+    journal = Journal(path, is_main_process(training.trainer))
 
     x = ahead.fit_transform(x, labels, training)
     is_network = any(stage.needs_validation for stage in rest)

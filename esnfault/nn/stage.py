@@ -26,6 +26,7 @@ class Training:
     validation: Tensor | None = None  # one bool an item: judge epochs on these, learn from the rest
     trainer: dict[str, Any] = field(default_factory=dict)  # options for Lightning's Trainer
     folder: Path | None = None  # for logs and checkpoints; None writes nothing
+    is_aside: bool = False  # a trial or a refit, which the user's loggers and monitors do not see
     cache: Callable[..., Any] | None = None  # stands in for `pipeline.transform(signals, context)`
 
     def of(self, mask: Tensor) -> Self:

@@ -177,7 +177,7 @@ def test_a_diverged_fit_is_an_error_and_leaves_no_model(validation):
         (lambda: WDCNN().fit(torch.ones(2, 1, 63), [0, 1]), "at least 64"),
         (lambda: CNN().fit(torch.ones(2, 1, 102), [0, 1]), "5590"),
         (lambda: DBN().fit(torch.ones(2, 200_000), [0, 1]), "shorter windows"),
-        (lambda: Recurrent().fit(torch.ones(2, 1, 64), [0, 1]), "Signals"),
+        (lambda: WDCNN().fit(*cycles(2)), "from a tensor"),
         (lambda: DBN().fit(torch.ones(2, 3), [0, 1], Training(validation=torch.ones(2))), "true"),
         (lambda: WDCNN(epochs=1).fit(torch.ones(2, 1, 64), [0, 1])(torch.ones(1, 1, 99)), "99"),
     ],

@@ -44,12 +44,7 @@ SHAPES = {
     "WDCNN": (2, 512),
 }
 
-# These fail for a cause inside the networks.
-NETWORKS_TO_MEND = ["CNN", "cnn", "cnn_bn"]
-CASES = [
-    pytest.param(name, marks=[pytest.mark.xfail(strict=False)] * (name in NETWORKS_TO_MEND))
-    for name in [*KINDS, *MODELS]
-]
+CASES = [*KINDS, *MODELS]
 
 
 class Case(NamedTuple):

@@ -1,7 +1,7 @@
 """An epoch through Lightning, with its set-up, logs and checkpoints, against a bare loop."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -48,16 +48,20 @@ def _cycles(bench: Bench, model: str) -> int:
 
 
 def bare_loop(stage: NetworkStage, x: Batch, labels: Tensor) -> None:
-    job = stage.job(x, labels, Training())
-    job = replace(job, network=job.network.to(x.device))
-    stage.prepare(job.network, x)
+    shape = [x.channels] if isinstance(x, Signals) else x.shape[1:]
+    network = stage.drawn([*shape, int(labels.max()) + 1]).to(x.device)
+    stage.prepare(network, x)
     optimizer = torch.optim.Adam(
-        job.network.parameters(), job.learning_rate, fused=True, **job.adam_options
+        network.parameters(), stage.learning_rate, fused=True, **stage.adam_options()
     )
-    for _ in range(job.epochs):
-        for items in job.batches():
+    for _ in range(stage.epochs):
+        for items in torch.randperm(len(x)).tensor_split(math.ceil(len(x) / stage.batch_size)):
+            if isinstance(x, Signals):
+                logits = network(x[items].padded(), x.lengths[items])
+            else:
+                logits = network(x.index_select(0, items.to(x.device, non_blocking=True)))
             optimizer.zero_grad()
-            F.cross_entropy(job.logits(items), labels[items]).backward()
+            F.cross_entropy(logits, labels[items]).backward()
             optimizer.step()
 
 
