@@ -44,7 +44,7 @@ def _unnamed(columns: list[Column], hour: int) -> Parts:
     parts |= {hour: 3600, hour + 1: 60, hour + 2: 1}
     fraction = heads[3]
     is_counter = np.ptp(heads[2]) == 0 and np.all(np.diff(fraction) == 1)
-    if is_whole(fraction) and fraction.min() >= 0 and not is_counter:
+    if fraction.min() >= 0 and fraction.max() > 60 and not is_counter:
         size = next((1 / top for top in (1e3, 1e6) if fraction.max() <= top), 1e-9)
         if _advances(columns, parts | {hour + 3: size}):
             parts[hour + 3] = size

@@ -35,7 +35,9 @@ def _clock(at: int, column: Column, is_time: bool) -> Clock:
         return Clock(at, rate_of(column.values, seconds), seconds, not is_stamp)
     start = float(column.values[0])
     for seconds in (1, 1e-3, 1e-6, 1e-9):
-        if is_time and 1e9 < start * seconds < 4e9:  # counted from 1970
+        if (
+            is_time or (at == 0 and seconds < 1)
+        ) and 1e9 < start * seconds < 4e9:  # counted from 1970
             return Clock(at, rate_of(column.values, seconds), seconds)
     is_leading = at == 0 or is_anonymous(column.name) or "index" in words(column.name)
     if is_whole(column.values[:HEAD]) or not (is_time or is_leading):

@@ -42,7 +42,7 @@ _INCONVERTIBLE = {"%", "°c", "degc", "°f", "db", "counts", "count", "lsb", "a.
 def _spelling(unit: str) -> str:
     text = unicodedata.normalize("NFKC", unit).replace("mPa", "millipa").lower()
     text = re.sub(r"[\s^*·()\[\]]", "", text).replace("\u03bc", "u").replace("\u2212", "-")
-    text = text.replace("/sec", "/s")
+    text = text.replace("/sec", "/s").partition("since")[0]
     # U+FFFD is what a library that insists on UTF-8 leaves of a Windows "²".
     return re.sub("(/s/s|/s\ufffd|\\.?s-2)$", "/s2", text)
 

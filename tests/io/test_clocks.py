@@ -59,6 +59,7 @@ def test_time_stamps_that_pass_midnight(table, form):
     [
         (None, "%H,%M,%S,%f"),
         (None, "%H,%M,%S,ms"),
+        (None, "%H,%M,%S,%f.5"),
         (None, "%H,%M,%S.%f"),
         (None, "%Y,%m,%d,%H,%M,%S,ms"),
         ("Hour,Minute,Second,µ-second", "%H,%M,%S,%f"),
@@ -95,6 +96,7 @@ def test_times_without_a_unit(table, header, times):
         ("", TICKS % 500),
         ("", np.random.default_rng(0).permutation(N)),
         ("Unnamed: 0", np.random.default_rng(0).permutation(N)),
+        (",", [f"{n // 500},{n % 500}" for n in TICKS]),
         ("pkt", TICKS % 256),
         ("alive", TICKS % 4),
         ("ticks", TICKS * 2000 % 2**16),
@@ -104,6 +106,13 @@ def test_times_without_a_unit(table, header, times):
 )
 def test_counters(table, header, counts):
     assert_read(read(table(header, counts)), None)
+
+
+def test_a_spoilt_first_row_behind_a_time_stamp_is_refused(table):
+    path = table("when", spelled("%H:%M:%S.ms"))
+    path.write_text(path.read_text().replace(str(X[0, 0]), "#DIV/0!", 1))
+    with pytest.raises(EsnfaultError, match="line 2: '#DIV/0!'"):
+        read(path)
 
 
 def test_small_whole_numbers_are_no_clock(tmp_path):

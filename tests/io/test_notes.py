@@ -128,6 +128,15 @@ def test_structs_with_their_own_times_are_channels_too(tmp_path):
     assert (recording.channels, recording.sample_rate) == (("1", "2"), RATE)
 
 
+def test_numbered_groups_are_no_channels(tmp_path):
+    np.savez(
+        tmp_path / "a.npz",
+        **{"1": np.rec.fromarrays(X[:1], names="acc"), "2": np.rec.fromarrays(X[1:], names="acc")},
+    )
+    with pytest.raises(EsnfaultError, match="several arrays"):
+        read(tmp_path / "a.npz")
+
+
 @pytest.mark.parametrize("axis", ["ms", "Hz"])
 def test_a_struct_that_describes_its_axis(tmp_path, axis):
     signal = {"x_values": {"increment": 1e3 / RATE, "quantity": {"label": axis}}}

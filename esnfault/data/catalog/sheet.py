@@ -139,7 +139,7 @@ def _sheet(folder: Path, rows: Rows, at: int, mark: str) -> Sheet:
         elif line == rows[at + 1][0] and is_units_row(row):
             units = {field: record[field] or unit for field, unit in units.items()}
             continue
-        elif row == header or row[0].startswith("#"):
+        elif row == header or row[0].startswith(("#", "```")) or letters(row[0]) == "total":
             continue
         records.append((line, record))
     return Sheet(records, units, mark)

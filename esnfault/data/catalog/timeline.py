@@ -9,6 +9,7 @@ from dateutil import parser
 
 from esnfault.errors import EsnfaultError, require
 from esnfault.io.tables.cells import number
+from esnfault.io.units import stated
 
 HOURS = {
     spelling: hours
@@ -22,6 +23,7 @@ HOURS = {
     }.items()
     for spelling in spellings.split()
 }
+_DATES_AS_NUMBERS = {"d": (40_000, 55_000), "s": (1e9, 4e9), "ms": (1e12, 4e12)}  # Excel, Unix
 _YEAR_LAST = re.compile(r"(\d\d?)([./-])(\d\d?)\2(?:\d\d){1,2}\b")
 _HAS_DATE = re.compile(r"\d{4}|\d+([./-])\w+\1\d")
 
@@ -49,7 +51,7 @@ class Timeline:
     """A column of amounts of time, or of dates, which count from the earliest of them."""
 
     def __init__(self, cells: list[str], unit: str | None, mark: str) -> None:
-        self.unit, self.mark = (unit or "h").strip("[]() ").lower(), mark
+        self.unit, self.mark = (stated(unit) or "h").lower(), mark
         dates = [found for cell in cells if (found := _YEAR_LAST.match(cell))]
         if any(date[2] == "." or int(date[1]) > 12 for date in dates):
             orders = [True]
@@ -81,9 +83,14 @@ def loose_hours(records: list[dict[str, str]], unit: str | None, mark: str) -> l
     for at, record in enumerate(records):
         if re.match(r"$|\d\d?:\d\d", cells[at]):
             cells[at] = f"{record.get('date', '').removesuffix(' 00:00:00')} {cells[at]}".strip()
+    amounts = [amount for cell in cells if cell and (amount := number(cell, mark))]
+    origin = 0.0
+    for name, (low, high) in _DATES_AS_NUMBERS.items():
+        if amounts and not unit and all(low < amount < high for amount in amounts):
+            unit, origin = name, min(amounts) * HOURS[name]
     timeline = Timeline(cells, unit, mark)
     found: dict[str, float] = {}
     for cell in set(cells):
         with suppress(EsnfaultError):
-            found[cell] = timeline.hours(cell)
+            found[cell] = timeline.hours(cell) - origin
     return [found.get(cell) for cell in cells]

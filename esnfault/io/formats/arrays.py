@@ -15,6 +15,10 @@ from esnfault.limits import MAX_CHANNELS
 from esnfault.text import some
 
 
+class Nth(str):
+    """The number of a struct in an array of them, as a part of a place."""
+
+
 def leaves(value: Any, place: Place = ()) -> Iterator[Leaf]:
     """The plain arrays in nested mappings, structs, records and cell arrays."""
     if isinstance(value, Mapping):
@@ -24,7 +28,7 @@ def leaves(value: Any, place: Place = ()) -> Iterator[Leaf]:
     array = np.asarray(value)
     if array.dtype.names and array.size > 1 and array.dtype[0] == np.dtype(object):
         for number, struct in enumerate(array.reshape(-1, 1), 1):
-            yield from leaves(struct, (*place, str(number)))
+            yield from leaves(struct, (*place, Nth(number)))
     elif array.dtype.names:
         yield from leaves({name: array[name] for name in array.dtype.names}, place)
     elif array.dtype != object:
@@ -41,13 +45,14 @@ def leaves(value: Any, place: Place = ()) -> Iterator[Leaf]:
 def _title(place: Place, notes: Notes, counts: Counter[Place]) -> tuple[str, Place, str]:
     """A vector's name, parent and alias. A struct with one signal is a channel of what holds it."""
     holder, name = place[:-1], "".join(place[-1:])
-    is_listed = bool(holder) and holder[-1].isdecimal()
-    label = notes.own("label", holder)
-    if counts[holder] != 1 or not (is_listed or (holder and label and is_anonymous(name))):
+    label, last = notes.own("label", holder), (holder or ("",))[-1]
+    if counts[holder] != 1 or not (isinstance(last, Nth) or (label and is_anonymous(name))):
         return name, holder, ""
+    if not last.isdecimal():
+        return (label, holder, "/".join(place)) if holder else (name, holder, "")
     if names_a_time(name):
         return name, holder[:-1], ""
-    return label, holder[:-1], "/".join(holder[-1:] if is_listed else place) if label else ""
+    return (label, holder[:-1], last) if label else ("", (*holder[:-1], name), "")
 
 
 def _columns(

@@ -33,7 +33,7 @@ class _Stream(soundfile.SoundFile):
 
 
 def _open(path: Path) -> _Stream:
-    """A recorder that never closed its WAV file left its sizes at zero; they are made unknown."""
+    """A recorder that never closed its WAV file left its sizes at zero; a view fills them in."""
     file = _Stream(os.fsencode(path) if os.name == "posix" else path)
     if file.frames:
         return file
@@ -43,7 +43,8 @@ def _open(path: Path) -> _Stream:
     if view[:4] != b"RIFF" or data < 4 or size > data + 4:
         return file
     file.close()
-    view[4:8] = view[data : data + 4] = b"\xff" * 4
+    for at in (4, data):
+        view[at : at + 4] = min(len(view) - at - 4, 2**32 - 1).to_bytes(4, "little")
     return _Stream(view)
 
 

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from esnfault.io.columns import Column, check_size
-from esnfault.io.formats.arrays import columns_of, leaves
+from esnfault.io.formats.arrays import Nth, columns_of, leaves
 from esnfault.io.formats.matlab_objects import OBJECT, with_tables
 from esnfault.io.formats.notes import Leaf
 
@@ -61,7 +61,7 @@ def _leaves(nodes: dict[str, h5py.HLObject], is_matlab: bool) -> Iterator[Leaf]:
         has_cells = isinstance(node, h5py.Dataset) and h5py.check_dtype(ref=node.dtype)
         if has_cells and is_matlab and "MATLAB_class" not in node.attrs:  # a field of many structs
             for number, cell in enumerate(_value(node), 1):
-                yield from leaves(cell, (*place[:-1], str(number), place[-1]))
+                yield from leaves(cell, (*place[:-1], Nth(number), place[-1]))
         elif isinstance(node, h5py.Dataset) and (is_matlab or not has_cells):
             yield from leaves(_value(node), place)
         for key, value in node.attrs.items():

@@ -24,12 +24,14 @@ _CHAINED_LIST = re.compile(rb"##DL\0{4}.{16}(?!\0{8})", re.DOTALL)
 
 def _finishable(stream: io.BufferedReader) -> io.BufferedIOBase:
     """asammdf finishes a file that was never closed by writing to it, so it is given a copy."""
-    if not any(stream.peek(64)[_LEFT_TO_DO]):
+    start = stream.peek(64)
+    if not (start.startswith(b"UnFinMF") or (start[8:9] == b"4" and any(start[_LEFT_TO_DO]))):
         return stream
     content = stream.read()
+    is_chained = content[_LEFT_TO_DO.start] & _LAST_BLOCKS and _CHAINED_LIST.search(content)
     require(
-        not (content[_LEFT_TO_DO.start] & _LAST_BLOCKS and _CHAINED_LIST.search(content)),
-        "was never closed, and its data lists are chained; finalise it with its logger's software",
+        content[8:12] >= b"4.10" and not is_chained,
+        "was never closed, and its length is unknown; repair it with the logger's software",
     )
     return io.BytesIO(content)
 

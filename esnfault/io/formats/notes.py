@@ -85,6 +85,8 @@ class Notes:
             name = self.own("label", place) or place[-1]
         holder, measures = place[:-1], measured_by(name)
         unit = unit or units.stated(self.own("units", place))
+        if not (measures or unit or "[" in name or "(" in name):
+            return
         if not unit and measures == "time":
             unit = units.stated("".join(self.nearest("axis", holder) or ()))
         if not unit and measures and units.quantity(self.own("units", holder)) == measures:
@@ -93,7 +95,7 @@ class Notes:
             elif names_a_time(holder[-1]):
                 unit = self.own("units", holder)
         for kind, meaning in (("rate", stated_rate), ("rpm", stated_rpm)):
-            if (measures or kind == "rpm") and (found := meaning(name, value, unit)):
+            if found := meaning(name, value, unit):
                 self.found[kind, holder].append(found)
 
     def own(self, kind: str, place: Place) -> str:

@@ -64,6 +64,7 @@ def find_header(above: Sequence[Row], places: list[int]) -> tuple[Row, Row]:
             continue
         is_filled = cells[-1] or 2 * sum(map(bool, cells)) > max(len(cells), 2)
         has_fractions = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in cells)
-        if is_filled and not _is_fact(row) and not has_fractions:
+        is_fact = _is_fact(row) and not _is_fact(row[places[-1] + 1 :])
+        if is_filled and not is_fact and not has_fractions:
             return row, unit_row
     return (), unit_row

@@ -128,6 +128,12 @@ def _is_numbering(row: Row, below: list[Row]) -> bool:
     return from_zero and (len(cells) > 2 or not cell_at(row, 0))
 
 
+def _index_levels(header: Row, rows: list[Row]) -> int:
+    """How many leading columns have no title, as in an index that pandas saved."""
+    blank = next((place for place in range(len(header)) if cell_at(header, place)), 0)
+    return blank if blank == 1 or len({cell_at(row, 0) for row in rows}) <= 2 else 0
+
+
 def _is_words(row: Row, places: list[int]) -> bool:
     return not any(_is_value(cell_at(row, place)) for place in places[-2:])
 
@@ -138,6 +144,8 @@ def _is_damaged(row: Row, above: Sequence[Row], places: list[int]) -> bool:
     if is_number(first):
         is_under_header = any(width_of(other) > places[-1] for other in above)
         return is_under_header or any(re.search(r"\d[.,]\d", cell) for cell in row)
+    if _is_clock(first):
+        return any(map(is_number, others)) and any(width_of(r) > places[-1] for r in above[-1:])
     is_spoilt = _FORMULA_ERROR.fullmatch(first) or re.search(r"\d[.,]\d", first)
     return bool(is_spoilt and others) and all(map(is_number, others))
 
@@ -225,11 +233,11 @@ def find_table(rows: Sequence[Row]) -> Table:
     places.sort()
     marks = [decimal_mark(cell_at(row, place) for row in body[:100]) for place in places]
     common = max(",.", key=marks.count) if any(marks) else None
-    titles = []
+    titles, levels = [], _index_levels(header, judged)
     for place in places:
         name, unit = split_unit(cell_at(header, place))
         unit = units.stated(cell_at(unit_row, place)) or unit
-        if place == 0 and header and not name and not unit:
+        if place < levels:
             name = _NO_TITLE
         titles.append(STAMP if place in clocks else ("" if name.isdecimal() else name, unit))
     return Table(
