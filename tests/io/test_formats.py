@@ -64,7 +64,7 @@ def write_tdms(path, samples=X):
         writer.write_segment([nptdms.ChannelObject("run", name, x, notes) for name, x in pairs])
 
 
-def write_uff(path):
+def write_uff(path, fields=({"rsp_ent_name": "a"}, {"rsp_ent_name": "b"})):
     pyuff = pytest.importorskip("pyuff")
     common = {
         "type": 58,
@@ -76,7 +76,7 @@ def write_uff(path):
     }
     common |= {"abscissa_spec_data_type": 17, "ordinate_axis_units_lab": "g", "rsp_dir": 1}
     common |= {"ordinate_spec_data_type": 12, "orddenom_spec_data_type": 0, "rsp_node": 1}
-    sets = [common | {"rsp_ent_name": name, "data": x} for name, x in zip("ab", X, strict=True)]
+    sets = [common | own | {"data": x} for own, x in zip(fields, X, strict=True)]
     pyuff.UFF(str(path)).write_datasets(sets, "add")
 
 
@@ -155,6 +155,16 @@ def test_a_file_that_is_cut_short_or_of_another_kind_is_refused(written):
 def test_bit_depths(tmp_path, subtype, step):
     soundfile.write(tmp_path / "a.WAV", X.T, RATE, subtype)
     np.testing.assert_allclose(read(tmp_path / "a.WAV").samples, X, atol=step, rtol=0)
+
+
+def test_uff_channels_by_node_and_direction(tmp_path):
+    fields = [{"rsp_ent_name": "NONE", "id1": "Time", "rsp_dir": axis} for axis in (1, -3)]
+    write_uff(tmp_path / "a.uff", fields)
+    write_uff(tmp_path / "b.uff", fields[::-1])
+    names = read(tmp_path / "a.uff").channels
+    assert names == ("node 1 X", "node 1 -Z")
+    np.testing.assert_allclose(read(tmp_path / "b.uff", like=names).samples, X[::-1], atol=1e-6)
+    np.testing.assert_allclose(read(tmp_path / "a.uff", like=("2",)).samples, X[1:], atol=1e-6)
 
 
 def test_matlab_73(tmp_path):

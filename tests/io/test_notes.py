@@ -262,26 +262,6 @@ def test_an_lvm_step_that_fits_two_rates(tmp_path):
     assert read(write_lvm(path, ["0.000020"], {"a": X[0]}, T / 2)).sample_rate == 51200
 
 
-def test_uff_channels_by_node_and_direction(tmp_path):
-    common = {
-        "type": 58,
-        "func_type": 1,
-        "x": T,
-        "abscissa_spacing": 1,
-        "ref_node": 0,
-        "ref_dir": 0,
-    }
-    common |= {"abscissa_spec_data_type": 17, "ordinate_spec_data_type": 12, "rsp_node": 7}
-    common |= {"orddenom_spec_data_type": 0, "rsp_ent_name": "NONE", "id1": "Time record"}
-    sets = [common | {"rsp_dir": axis, "data": x} for axis, x in zip((1, -3), X, strict=True)]
-    for name, order in (("a.uff", 1), ("b.uff", -1)):
-        pytest.importorskip("pyuff").UFF(str(tmp_path / name)).write_datasets(sets[::order], "add")
-    names = read(tmp_path / "a.uff").channels
-    assert names == ("node 7 X", "node 7 -Z")
-    np.testing.assert_allclose(read(tmp_path / "b.uff", like=names).samples, X, atol=1e-5)
-    np.testing.assert_allclose(read(tmp_path / "a.uff", like=("2",)).samples, X[1:], atol=1e-5)
-
-
 SLOW_TIMES = T[::128]
 SPEEDS = 1000 + 9000 * SLOW_TIMES
 
