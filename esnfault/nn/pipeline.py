@@ -1,7 +1,8 @@
 """Stages in a row, run a chunk at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
+from inspect import Parameter, signature
 from itertools import takewhile
 from typing import Any, Self, cast
 
@@ -166,6 +167,16 @@ class Pipeline(nn.Module):
                 done += len(chunk)
                 bar.update(len(chunk))
         return whole
+
+
+def _name_the_context(forward: Any) -> None:
+    """`torch.export` writes broken shape checks for inputs that only `**context` declares."""
+    *named, _ = (declared := signature(forward)).parameters.values()
+    context = (Parameter(f.name, Parameter.KEYWORD_ONLY, default=None) for f in fields(Context))
+    forward.__signature__ = declared.replace(parameters=[*named, *context])
+
+
+_name_the_context(Pipeline.forward)
 
 
 def _as_stages(modules: Iterable[nn.Module]) -> Iterator[Stage]:

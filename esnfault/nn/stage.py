@@ -108,6 +108,8 @@ class Stage(nn.Module):
         """
         setattr(self, name, 0)
         self._size_limits[name] = low, high
+        # Follows `.to(device)`, so that the whole state is on one device.
+        self.register_buffer("_anchor", torch.empty(0), persistent=False)
 
     def require_fitted(self, state: Tensor | int) -> None:
         is_fitted = state.numel() if isinstance(state, Tensor) else state
@@ -131,7 +133,9 @@ class Stage(nn.Module):
     def _save_to_state_dict(self, state: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(state, prefix, keep_vars)
         for name in self._size_limits:
-            state[prefix + name] = torch.tensor(getattr(self, name))
+            state[prefix + name] = torch.tensor(
+                getattr(self, name), device=self.get_buffer("_anchor").device
+            )
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         _, _, missing, *_ = args
