@@ -12,6 +12,8 @@ from torch.utils._python_dispatch import _disable_current_modes
 CPU_ELEMENTS = 2**21
 # A step holds a few dozen temporaries, and several jobs may share one GPU.
 GPU_BYTES_PER_ELEMENT = 512
+# cuSOLVER is reported to crash on batches of about 30,000 small eigenproblems.
+MAX_EIGENPROBLEMS = 16384
 
 
 def items_per_chunk(elements_per_item: int, device: torch.device) -> int:

@@ -5,12 +5,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from esnfault.functional.chunking import MAX_EIGENPROBLEMS, in_chunks
+
 ROWS_PER_CHUNK = 2048
 COLUMNS_PER_BLOCK = 128
 # Up to this width an SVD costs no more than the Gram matrix's eigenvectors, and is more exact.
 SVD_WIDTH = 128
 # Candidates for the ridge, as multiples of the mean eigenvalue of X'X.
 RIDGE_GRID = torch.logspace(-7, 3, 31, dtype=torch.float64)
+# Computing a feature leaves it with the error of about this many roundings.
+ROUNDINGS = 16
 
 
 class Summary(NamedTuple):
@@ -29,6 +33,33 @@ class Summary(NamedTuple):
     def weights(self, ridge: float) -> Tensor:
         """(features, outputs). A ridge of 0 gives the pseudo-inverse solution."""
         return self.rows.T @ (self.targets / (self.eigenvalues + ridge)[:, None])
+
+    def above_rounding(self, dtype: torch.dtype, count: int) -> Summary:
+        """Without the directions that hold only the rounding of `count` rows of features.
+
+        With little ridge, the weights would be fitted to that noise. Each direction is measured
+        against the columns that make it up, so that a feature in a small unit is kept.
+        """
+        squares, eigenvalues = self.rows.square(), self.eigenvalues
+        # The largest singular value of a matrix of noise, over the norm of one of its columns.
+        reach = 1 + (squares.shape[1] / count) ** 0.5
+        noise = (reach * _relative_error(dtype)) ** 2 * (squares @ squares.sum(0)) / eigenvalues
+        kept = eigenvalues > noise
+        return Summary(self.rows[kept], self.targets[kept])
+
+
+def _relative_error(dtype: torch.dtype) -> float:
+    """Half-precision features are taken to be computed in float32, and rounded once."""
+    computed = torch.promote_types(dtype, torch.float32)
+    return max(torch.finfo(dtype).eps, ROUNDINGS * torch.finfo(computed).eps)
+
+
+def true_precision(x: Tensor) -> torch.dtype:
+    """The type of `x`, or float32 for float64 values that were once rounded to it."""
+    is_widened = x.dtype == torch.float64 and all(
+        torch.equal(chunk.float().double(), chunk) for chunk in x.split(ROWS_PER_CHUNK)
+    )
+    return torch.float32 if is_widened else x.dtype
 
 
 def _lower_gram(x: Tensor) -> Tensor:
@@ -118,10 +149,19 @@ class ExtendedRidge:
 
     def predict(self, extra: Tensor, extra_new: Tensor) -> Tensor:
         """(choices, n, columns) and (choices, new, columns) to (choices, new, outputs)."""
+        return in_chunks(self._predict, MAX_EIGENPROBLEMS, extra, extra_new)
+
+    def _predict(self, extra: Tensor, extra_new: Tensor) -> Tensor:
         extra_rows = extra.double().mT.contiguous()
         projected = extra_rows @ self.left.T
-        complement = extra_rows @ extra_rows.mT - (projected * self.kept) @ projected.mT
+        gram = extra_rows @ extra_rows.mT
+        complement = gram - (projected * self.kept) @ projected.mT
         complement.diagonal(dim1=1, dim2=2).add_(self.ridge)
-        weights = torch.linalg.pinv(complement, hermitian=True) @ (extra_rows @ self.residuals)
+        # What the fixed block leaves of a column may be its rounding alone, or that of `gram`.
+        share = max(_relative_error(extra.dtype) ** 2, _relative_error(gram.dtype))
+        noise = share * gram.diagonal(dim1=1, dim2=2).amax(1)
+        weights = torch.linalg.pinv(complement, atol=noise, hermitian=True) @ (
+            extra_rows @ self.residuals
+        )
         unexplained = extra_new.double() - (projected @ self.to_new.T).mT
         return self.baseline + unexplained @ weights

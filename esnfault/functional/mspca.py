@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from esnfault import checks
 from esnfault.errors import require
 from esnfault.functional import wavelets
-from esnfault.functional.chunking import in_chunks, items_per_chunk
+from esnfault.functional.chunking import MAX_EIGENPROBLEMS, in_chunks, items_per_chunk
 from esnfault.functional.segments import per_item, without_padding
 
 Rule = str | int | float
@@ -21,8 +21,6 @@ HEURISTIC_SHARE = 0.05
 ONE_SENSOR_COPIES = 8
 MAX_COPIES = 64
 MAX_COLUMNS = 1024
-# cuSOLVER is reported to crash on batches of about 30,000 small eigenproblems.
-MAX_EIGENPROBLEMS = 16384
 
 
 def check_components(components: Any) -> Rule:

@@ -10,15 +10,21 @@ from esnfault import checks
 from esnfault.errors import require
 from esnfault.functional.calibration import fit_sharpness
 from esnfault.functional.chunking import in_chunks, items_per_chunk
-from esnfault.functional.least_squares import Summary, choose_ridge, residual_variance, summarise
+from esnfault.functional.least_squares import (
+    Summary,
+    choose_ridge,
+    residual_variance,
+    summarise,
+    true_precision,
+)
 from esnfault.nn.stage import Stage, Training, as_table
 
 # Keeps a perfect fit from giving infinite logits.
 MIN_TEMPERATURE = 0.02
 # The ridge and the temperature are judged on at most this many examples, each left out in turn.
 HELD_OUT = 2048
-# Below this, a ridge no longer hides the rounding in X'X.
-TINY_RIDGE = 1e-4
+# Below this share of the trace of X'X, a ridge no longer hides the rounding in it.
+TINY_RIDGE = 1e-10
 
 
 class Readout(Stage):
@@ -31,14 +37,14 @@ class Readout(Stage):
 
     Args:
         ridge: a number, or `auto` for the one with the least leave-one-out error. 0 is the
-            pseudo-inverse (Eq. 6).
+            pseudo-inverse (Eq. 6), at the rank that the features' precision can show.
         bias: add a constant feature, too large for the ridge to shrink.
     """
 
     weights: Tensor
     temperature: Tensor
     fitted_ridge: Tensor
-    constant: Tensor
+    constant: Tensor  # its type is the coarsest precision of the features seen
     count: Tensor
     summary_rows: Tensor
     summary_targets: Tensor
@@ -65,9 +71,9 @@ class Readout(Stage):
     ) -> Self:
         x = as_table(x)
         targets = one_hot(labels, x)
-        self.constant = x.norm(dim=1).mean()
+        self.constant = x.norm(dim=1).mean().to(true_precision(x))
         x = self.design(x)
-        summary = self._summarise(x, targets)
+        summary = self._summarise(x, targets, len(x))
         require(len(summary.rows), "the training data has no features: every signal is flat")
         if self.ridge != "auto":
             return self._solve(summary, float(self.ridge), len(x))
@@ -82,15 +88,19 @@ class Readout(Stage):
         if not self.weights.numel():
             return self.fit(x, labels)
         rows, earlier = self.summary
+        precision = true_precision(as_table(x))
         x = self.matching(self.design(x), rows.T)
         targets = one_hot(labels, x, earlier.shape[1])
         earlier = F.pad(earlier, (0, targets.shape[1] - earlier.shape[1]))
-        stacked = torch.cat([rows, x]), torch.cat([earlier, targets])
-        summary = self._summarise(*stacked)
-        return self._solve(summary, float(self.fitted_ridge), int(self.count) + len(x))
+        if precision.itemsize < self.constant.itemsize:
+            self.constant = self.constant.to(precision)
+        count = int(self.count) + len(x)
+        summary = self._summarise(torch.cat([rows, x]), torch.cat([earlier, targets]), count)
+        return self._solve(summary, float(self.fitted_ridge), count)
 
-    def _summarise(self, x: Tensor, targets: Tensor) -> Summary:
-        return summarise(x, targets, exact=self.ridge != "auto" and float(self.ridge) < TINY_RIDGE)
+    def _summarise(self, x: Tensor, targets: Tensor, count: int) -> Summary:
+        exact = self.ridge != "auto" and float(self.ridge) <= TINY_RIDGE * float(x.norm()) ** 2
+        return summarise(x, targets, exact).above_rounding(self.constant.dtype, count)
 
     def _solve(self, summary: Summary, ridge: float, count: int) -> Self:
         self.weights = summary.weights(ridge)

@@ -153,3 +153,14 @@ def test_bad_settings_are_named(settings):
 def test_bad_signals_are_refused(x, cause):
     with pytest.raises(EsnfaultError, match=cause):
         mspca(x)
+
+
+def test_a_large_batch_of_eigenproblems_is_solved_in_parts(monkeypatch):
+    x = torch.randn(5000, 2, 16, generator=torch.Generator().manual_seed(0))
+    eigh, counts = torch.linalg.eigh, []
+    monkeypatch.setattr("esnfault.functional.chunking.CPU_ELEMENTS", 2**30)
+    monkeypatch.setattr(
+        torch.linalg, "eigh", lambda each: counts.append(each.shape[:-2].numel()) or eigh(each)
+    )
+    torch.testing.assert_close(mspca(x, "haar")[-3:], mspca(x[-3:], "haar"))
+    assert max(counts) == 16384

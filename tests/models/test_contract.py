@@ -175,6 +175,18 @@ def test_the_deep_esn_runs_without_each_part(part):
     assert model.score(NEW_X, NEW_Y) >= 0.9
 
 
+@pytest.mark.parametrize("name", ["ss_elm", "deep_esn"])
+def test_without_a_ridge_a_sensor_given_twice_is_least_squares_at_its_true_rank(name):
+    # In another unit, the copy's features differ from the first sensor's by rounding alone.
+    twice = [torch.from_numpy(np.stack([x, 3.7 * x], 1)) for x in (X, NEW_X)]
+    settings = {"without": ["mspca"]} if name == "ss_elm" else SMALL[name]
+    labels = torch.arange(len(X)) % 3
+    pipeline = build_pipeline(name, settings | {"ridge": 0}).fit(twice[0], labels)
+    features, new = (pipeline.part(None, -1).transform(x).flatten(1).double() for x in twice)
+    weights = np.linalg.lstsq(features.numpy(), np.eye(3)[labels], rcond=1e-6)[0]
+    np.testing.assert_allclose(pipeline.stages[-1].scores(new), new.numpy() @ weights, atol=1e-3)
+
+
 def test_streaming_in_chunks_equals_one_batch(monkeypatch):
     signals = as_batch([row[: 300 + 7 * i % 200] for i, row in enumerate(X)], "signals")
     pipeline = fitted("deep_esn").model_.pipeline

@@ -120,3 +120,48 @@ def test_a_table_of_many_chunks_is_fitted_and_scored_whole(device):
     table = torch.tensor(x, dtype=torch.float32, device=device)
     stage = Readout(ridge=0.5).fit(table, torch.tensor(labels))
     np.testing.assert_allclose(stage.scores(table).cpu(), x @ plain_ridge(x, y, 0.5), atol=1e-6)
+
+
+def low_rank(count, width, rank=12):
+    """Features that are mixtures of a few, for `count` training rows and 500 new ones."""
+    latent, labels, y = problem(count + 500, rank)
+    x = latent @ np.random.default_rng(1).standard_normal((rank, width))
+    return x[:count], torch.tensor(labels[:count]), y[:count], x[count:]
+
+
+@pytest.mark.parametrize("shape", [(80, 60), (40, 400), (400, 300), (3000, 30)])
+@pytest.mark.parametrize(("ridge", "unit"), [(0, 1), (0, 1e-9), (1e-12, 1), (1e-3, 1e6)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("parts", [1, 4])
+def test_float32_rounding_is_not_fitted_as_rank(shape, ridge, unit, dtype, parts):
+    x, labels, y, new = low_rank(*shape)
+    rounded, rounded_new = (torch.tensor(each * unit).float().to(dtype) for each in (x, new))
+    stage = Readout(ridge)
+    for rows in torch.arange(len(x)).tensor_split(parts):
+        stage.partial_fit(rounded[rows], labels[rows])
+    np.testing.assert_allclose(stage.scores(rounded_new), new @ np.linalg.lstsq(x, y)[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("dtypes", [(torch.float32, torch.float64), (torch.float64, torch.float32)])
+def test_updates_of_mixed_precision_keep_to_the_coarser(dtypes):
+    x, labels, y, new = low_rank(90, 60)
+    stage = Readout(0)
+    for rows, dtype in zip(np.split(np.arange(90), 3), [*dtypes, torch.float64], strict=True):
+        stage.partial_fit(torch.tensor(x[rows], dtype=dtype), labels[rows])
+    np.testing.assert_allclose(stage.scores(new), new @ np.linalg.lstsq(x, y)[0], atol=1e-4)
+
+
+def test_float32_features_in_small_units_are_not_taken_for_rounding():
+    x, labels, y = problem(200, 10)
+    table = torch.tensor(x * np.logspace(0, -9, 10)).float()
+    stage = Readout(0).fit(table, torch.tensor(labels))
+    np.testing.assert_allclose(stage.scores(table), x @ np.linalg.lstsq(x, y)[0], atol=1e-4)
+
+
+def test_extra_columns_that_add_only_rounding_change_nothing():
+    x, labels, y, new = low_rank(80, 20)
+    table, new_table = (torch.tensor(each).float() for each in (x, new))
+    summary = Readout(0).fit(table, labels).summary
+    solver = least_squares.ExtendedRidge(table, torch.tensor(y), new_table, summary, 0)
+    found = solver.predict(*(each[None, :, :3] * 0.3 for each in (table, new_table)))
+    np.testing.assert_allclose(found[0], new @ np.linalg.lstsq(x, y)[0], atol=1e-4)
