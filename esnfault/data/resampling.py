@@ -62,7 +62,7 @@ def _torchaudio() -> ModuleType:
     """Imported late: it fails to load beside some builds of torch, and few files need it."""
     try:
         import torchaudio
-    except (ImportError, OSError) as error:
+    except (ImportError, OSError, RuntimeError) as error:
         raise EsnfaultError(
             f"resampling needs torchaudio, which does not load beside torch {torch.__version__}: "
             f"install the build that matches it ({error})"
