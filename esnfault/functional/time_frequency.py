@@ -8,6 +8,7 @@ from torch.nn.functional import adaptive_avg_pool2d, pad
 
 from esnfault.errors import require
 from esnfault.functional.bispectra import N_FFT, bispectrum
+from esnfault.functional.segments import power
 
 MORLET_OMEGA = 6.0
 RENYI_ORDER = 3
@@ -20,7 +21,7 @@ def spectrogram(x: Tensor, window_length: int, hop_length: int) -> Tensor:
     window = torch.hamming_window(window_length, dtype=x.dtype, device=x.device)
     padded = pad(x, (window_length // 2, (window_length - 1) // 2))
     frames = padded.unfold(-1, window_length, hop_length)
-    return torch.fft.rfft(frames * window).abs().square().mT
+    return power(torch.fft.rfft(frames * window)).mT
 
 
 def analytic(x: Tensor) -> Tensor:

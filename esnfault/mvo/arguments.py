@@ -1,12 +1,12 @@
 """Checked conversion of what callers pass in."""
 
-import numbers
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from esnfault.errors import EsnfaultError, require
+from esnfault import checks
+from esnfault.errors import EsnfaultError
 
 
 def as_float64(values: Any, name: str) -> Tensor:
@@ -22,15 +22,6 @@ def as_float64(values: Any, name: str) -> Tensor:
         raise EsnfaultError(f"{name} must be real numbers: {error}") from error
 
 
-def whole_number(value: int, name: str, least: int = 1) -> int:
-    """`value` as a plain int, which must be `least` or more."""
-    require(
-        isinstance(value, numbers.Integral) and value >= least,
-        f"{name} must be a whole number, {least} or more; got {value!r}",
-    )
-    return int(value)
-
-
 def seeded_generator(seed: int) -> torch.Generator:
     """A private CPU generator, so that a seed means the same on every device."""
-    return torch.Generator().manual_seed(whole_number(seed, "seed", least=0))
+    return torch.Generator().manual_seed(checks.whole("seed", seed, 0))

@@ -5,8 +5,9 @@ from typing import Any
 
 import torch
 
+from esnfault import checks
 from esnfault.mvo import schedules
-from esnfault.mvo.arguments import seeded_generator, whole_number
+from esnfault.mvo.arguments import seeded_generator
 from esnfault.mvo.box import Box
 from esnfault.mvo.objective import Fitness, Objective, Result
 from esnfault.mvo.update import draw, move
@@ -82,8 +83,8 @@ def random_search(
 
     The other arguments are those of `minimize`. The points do not depend on `batch_size`.
     """
-    evaluations = whole_number(evaluations, "evaluations")
-    batch_size = whole_number(batch_size, "batch_size")
+    evaluations = checks.whole("evaluations", evaluations)
+    batch_size = checks.whole("batch_size", batch_size)
     box = Box(lower, upper, integer, log)
     objective = Objective(f, box, start, _choose_device(device, lower, upper))
     generator = seeded_generator(seed)

@@ -2,7 +2,7 @@
 
 import math
 
-from esnfault.mvo.arguments import whole_number
+from esnfault import checks
 
 WEP_MIN, WEP_MAX = 0.2, 1.0
 TDR_EXPONENT = 1 / 6
@@ -36,8 +36,8 @@ def population_sizes(universes: int, iterations: int, collapse: bool) -> list[in
     Eq. 19 drops one universe an iteration, in a run with as many iterations as universes.
     Dropping `universes / iterations` keeps that shape, and its halved cost, for any budget.
     """
-    universes = whole_number(universes, "universes")
-    iterations = whole_number(iterations, "iterations")
+    universes = checks.whole("universes", universes)
+    iterations = checks.whole("iterations", iterations)
     if not collapse:
         return [universes] * iterations
     # A tenth survive, and at least the two that an exchange needs.

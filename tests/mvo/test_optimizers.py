@@ -241,5 +241,5 @@ def test_bad_input_is_a_clear_error(search, settings, message):
 @pytest.mark.parametrize("name", ["universes", "iterations", "evaluations"])
 def test_a_bad_budget_is_a_clear_error(name, count):
     optimizer = random_search if name == "evaluations" else minimize
-    with pytest.raises(EsnfaultError, match=f"{name} must be a whole number, 1 or more"):
+    with pytest.raises(EsnfaultError, match=f"{name} must be a whole number of at least 1"):
         optimizer(sphere, 0, 1, **{name: count})

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 
+from esnfault import checks
 from esnfault.data.simulator.crank import steady_crank, tacho_signal
 from esnfault.data.simulator.cylinder import Cylinders
 from esnfault.data.simulator.engines import ENGINES
@@ -60,9 +60,9 @@ def simulate(
     spec = _find_engine(engine)
     names = _find_sensors(spec, engine, sensors)
     if cycles is not None:
-        _require_whole("cycles", cycles, minimum=1)
-    _require_whole("recordings", recordings, minimum=1)
-    _require_whole("seed", seed, minimum=0)
+        cycles = checks.whole("cycles", cycles)
+    recordings = checks.whole("recordings", recordings)
+    seed = checks.whole("seed", seed, 0)
     return (
         _record(spec, fault, point, take, names, tacho, cycles or point.cycles, seed)
         for fault in spec.faults
@@ -74,7 +74,7 @@ def simulate(
 def count_recordings(engine: str = "six_cylinder", recordings: int = 3) -> int:
     """How many recordings `simulate` yields."""
     spec = _find_engine(engine)
-    _require_whole("recordings", recordings, minimum=1)
+    recordings = checks.whole("recordings", recordings)
     return len(spec.faults) * len(spec.points) * recordings
 
 
@@ -156,10 +156,3 @@ def _find_sensors(spec: Engine, engine: str, sensors: Sequence[str] | None) -> t
         )
         require(names.count(name) == 1, f"sensor {name!r} was asked for more than once")
     return names
-
-
-def _require_whole(name: str, value: object, minimum: int) -> None:
-    require(
-        isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= minimum,
-        f"{name} must be a whole number of at least {minimum}, not {value!r}",
-    )
