@@ -106,7 +106,7 @@ def test_shuffled_pieces_with_short_overlaps_form_chains(length, overlap, seed):
 
 def test_overlapping_pieces_that_were_filtered_apart_form_a_chain():
     whole, alter = machine(0), filtered(2, 100, "high")
-    pieces = [noisier(alter(whole[start:][:1024]), -40) for start in range(0, 10_000, 512)]
+    pieces = [noisier(alter(whole[start:][:2048]), -40) for start in range(0, 10_000, 1024)]
     assert set(originals(pieces)) == {0}
 
 
@@ -189,6 +189,12 @@ def test_different_signals_with_one_noise_added_are_no_copies(noise):
     assert not search_in([healthy, other]).links
     for fault in (np.sin(0.9 * time), 3 * impacts(267, time)):
         assert not any(link.is_copy for link in search_in([healthy, healthy + fault]).links)
+
+
+@pytest.mark.parametrize("length", [512, 2048])
+def test_short_pieces_of_one_steady_bearing_are_not_copies(measured, length):
+    (x,) = read(measured / "cwru" / "105.mat", "X105_DE_time").samples
+    assert not search_in(x[: len(x) // length * length].reshape(-1, length)).links
 
 
 def test_comparisons_grow_with_the_files_and_not_with_their_pairs(monkeypatch):

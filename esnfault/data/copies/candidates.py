@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 # Of a code's 64 bits. A pair's likeness is 1 at this many, and one more for each bit fewer.
-MOST_DIFFERENT_BITS = 8
-LEAST_LIKENESS = 5  # over all the pairs that give one alignment
+MOST_DIFFERENT_BITS = 10
+LEAST_LIKENESS = 7  # over all the pairs that give one alignment
 NEIGHBOURS, ROTATIONS = 3, 4
 LAG_TOLERANCE, RATIO_TOLERANCE = 64, 1e-4
 

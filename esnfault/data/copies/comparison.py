@@ -97,7 +97,9 @@ def compare(one: Place, other: Place) -> Match | None:
         spectra = octaves(middle, min(steps, GLANCE))
         return not all(map(np.any, spectra)) or _agree(*spectra, ROUGH_AGREEMENT)
 
-    if not (could_match(0) and _agree(*octaves(0, steps), AGREEMENT)):
+    # Among thousands of short pieces of one machine, some are very much alike by chance.
+    least = 1 - (1 - AGREEMENT) * min(2 * steps / LONGEST, 1) ** 1.25
+    if not (could_match(0) and _agree(*octaves(0, steps), least)):
         return None
     start = min(max(-steps / 2, first), last - steps)
     of_either, of_both = _explained(one.spectrum(start, steps), other.spectrum(start, steps))

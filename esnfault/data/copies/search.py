@@ -16,7 +16,7 @@ from esnfault.data.copies.landmarks import FEWEST_SAMPLES, FRAMES, Frame, landma
 
 ALIGNMENTS = 4  # tried for each channel, at one ratio of rates
 # A steady machine's recordings all look alike, so each is compared with its likeliest few only.
-MOST_FAILURES = 3
+MOST_FAILURES = 2
 # Shares of a recording from which it lies within another, and from which the two are the same.
 WITHIN, WHOLE = 0.9, 0.99
 
