@@ -20,6 +20,7 @@ threads: null # of torch on the CPU; by default the cores, shared out between pa
 refit: true # after scoring, fit the saved model on all the data
 out: null # by default a new folder under runs/
 overwrite: false
+validate: null # also score on validation data; by default if a sweeper or a callback reads it
 
 cache:
   path: null # a sweep keeps one in its own folder while it runs
@@ -28,6 +29,7 @@ cache:
 # What `esnfault compare` runs; an experiment fills it in.
 compare:
   rows: {}
+  data: {} # for each of several data sets, the overrides that choose it
   seeds: [0]
   redraw_split: false
   sweeps: {}
@@ -35,10 +37,13 @@ compare:
 
 hydra:
   run:
-    dir: .
+    dir: ${out}
   sweep:
     dir: ${out}
-    subdir: .
+    subdir: ${hydra.job.num}
   output_subdir: null
   job:
     name: esnfault
+    config:
+      override_dirname:
+        exclude_keys: [out]

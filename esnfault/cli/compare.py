@@ -2,136 +2,112 @@
 
 import argparse
 import hashlib
-from concurrent.futures import BrokenExecutor
+import json
+from collections import defaultdict
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-from omegaconf import DictConfig
+from omegaconf import DictConfig, open_dict
 
+from esnfault import checks
 from esnfault.cli.compare_plan import Request, plan_jobs
 from esnfault.cli.configuration import (
-    FOLDER_SETTINGS,
+    Application,
     as_typed,
-    compose,
-    key_of,
-    launch,
-    named_folder,
+    folder_of,
+    into,
+    out_as_written,
     quoted,
 )
-from esnfault.cli.jobs import NO_OVERWRITE, run_sweep_job, sweeping
+from esnfault.cli.jobs import job_folder
 from esnfault.cli.main import complain
+from esnfault.cli.sweeps import launch_sweep, require_launchable, sweep_job
 from esnfault.cli.table import show_table
-from esnfault.data.datamodule import FaultDataModule
-from esnfault.errors import EsnfaultError, require
+from esnfault.cli.targets import planned, trainer_options
 from esnfault.experiment import results
 from esnfault.experiment.estimate import estimated_seconds
-from esnfault.experiment.results import essence
-from esnfault.experiment.run import Config, datamodule_of, plan_of
-from esnfault.files import make_folder
+from esnfault.experiment.run import Config, data_hash_of, datamodule_of
+from esnfault.ownership import LOCK, require_own, working_in
 from esnfault.progress import progress
-from esnfault.text import aligned, duration, percent, printable
-
-STARTED = ".started"
+from esnfault.report.comparison import comparison_files
+from esnfault.text import aligned, duration, printable, some
 
 
 def run(arguments: argparse.Namespace) -> int:
-    overrides = as_typed(arguments.overrides, sweeping=False)
-    request = Request.of([each for each in overrides if key_of(each) not in FOLDER_SETTINGS])
-    base = compose([*request.shared, *request.launcher])
-    require(not base["overwrite"], NO_OVERWRITE)
-    plan_of(base)
-    data = datamodule_of(base)
-    data_hash = data.dataset.content_hash()
-    jobs = plan_jobs(request, base, data.dataset)
-    for config in jobs.values():
-        plan_of(config)
+    application = Application(arguments.config_dir, arguments.config_name)
+    request = Request.of(application, as_typed(arguments.overrides, sweeping=False))
+    if application.answer(arguments, request.shared):
+        return 0
+    base = application.compose(request.shared)
+    overwrite = checks.flag("overwrite", base.overwrite)
+    comparison = plan_jobs(application, request, base)
     # The same command on the same data comes back to the same folder, and so resumes.
-    identity = hashlib.sha256("".join([data_hash, *map(essence, jobs.values())]).encode())
-    default = Path("runs", f"{request.experiment}-{identity.hexdigest()[:8]}")
-    folder = named_folder(overrides) or default
-    pending = _pending(jobs, folder, data_hash)
-    print(
-        printable(f"{folder}: {len(pending)} of {len(jobs)} jobs to run on {data.dataset.name}"),
-        flush=True,
-    )
-    if pending and (arguments.dry_run or base["compare"]["estimate"]):
-        _print_estimate(pending, data)
+    essences = map(results.essence, comparison.configs(Path()).values())
+    identity = hashlib.sha256("".join([*comparison.data_hashes, *essences]).encode()).hexdigest()
+    default = f"runs/{request.experiment}-{identity[:8]}"
+    folder = folder_of(base, out_as_written(base, sweeping=True) or default)
+    jobs = comparison.configs(folder)
+    for config in {config["place"]["row"]: config for config in jobs.values()}.values():
+        planned(config)
+    if not arguments.dry_run:
+        require_launchable(base, folder)
+        require_own(comparison_files(folder, len(comparison.data_names) > 1), overwrite)
+    pending = _pending(jobs, folder, overwrite)
+    counts = f"{len(pending)} of {len(jobs)} jobs to run on {some(comparison.data_names)}"
+    print(printable(f"{folder}: {counts}"), flush=True)
+    if pending and (arguments.dry_run or base.compare.estimate):
+        _print_estimate(pending)
     if arguments.dry_run:
         return 0
-    del data
 
-    make_folder(folder)
-    try:
-        with FileLock(folder / ".lock", blocking=False), sweeping(folder):
-            _launch(pending, folder, data_hash, request.launcher)
-    except Timeout:
-        raise EsnfaultError(f"{folder}: another comparison is running there") from None
-    show_table(folder)
-    failed = [name for name in jobs if not (folder / name / results.RESULT).exists()]
+    with working_in(folder):
+        for name, config in pending.items():
+            results.write_record(folder / name / results.JOB, {"config": config})
+            (folder / name / results.FAILURE).unlink(missing_ok=True)
+        if pending:
+            names = f"+job={','.join(map(quoted, pending))}"
+            launch = [*request.shared, *into(folder), names, "hydra.sweep.subdir=${job}"]
+            launch_sweep(application, _job, launch, folder)
+        show_table(folder, overwrite)
+    failed = [name for name in jobs if not results.is_record(folder / name / results.RESULT)]
     if failed:
         complain(f"{len(failed)} of {len(jobs)} jobs failed; the same command tries them again")
     return int(bool(failed))
 
 
-def _pending(jobs: dict[str, Config], folder: Path, data_hash: str) -> dict[str, Config]:
-    pending = {}
-    for name, config in jobs.items():
-        if not (folder / name / results.RESULT).exists():
-            pending[name] = config
-            continue
-        earlier = results.read_record(folder / name / results.JOB)
-        require(
-            earlier["data_hash"] == data_hash and essence(earlier["config"]) == essence(config),
-            f"{folder / name}: holds a run with other settings or data: choose another out=DIR",
-        )
+def _pending(jobs: dict[str, Config], folder: Path, overwrite: bool) -> dict[str, Config]:
+    hashes: dict[str, str] = {}
+
+    def data_hash(config: Config) -> str:
+        key = json.dumps(config["data"])
+        return hashes.get(key) or hashes.setdefault(key, data_hash_of(config))
+
+    names = [name for name in jobs if not results.finished(jobs[name], folder / name, data_hash)]
+    for name in names:
+        results.require_free(folder / name, overwrite, in_sweep=True)
     # A job that took the whole process down last time must not keep the others from running.
-    return dict(sorted(pending.items(), key=lambda job: (folder / job[0] / STARTED).exists()))
+    names.sort(key=lambda name: (folder / name / LOCK).exists())
+    return {name: jobs[name] for name in names}
 
 
-def _launch(pending: dict[str, Config], folder: Path, data_hash: str, launcher: list[str]) -> None:
-    if not pending:
-        return
-    for name, config in pending.items():
-        results.write_record(
-            folder / name / results.JOB, {"config": config, "data_hash": data_hash}
-        )
-        (folder / name / results.FAILURE).unlink(missing_ok=True)
-    names = ",".join(map(quoted, pending))
-    try:
-        launch(_job, ["--multirun", *launcher, f"out={quoted(folder)}", f"+job={names}"])
-    except BrokenExecutor:
-        complain("a worker was killed, perhaps for lack of memory: try fewer hydra.launcher.n_jobs")
-    except RuntimeError as error:
-        # submitit reports a missing Slurm, and a job that Slurm killed, in this way.
-        complain(f"the launcher failed: {str(error).strip().splitlines()[0]}")
+def _job(composed: DictConfig) -> float | Exception | None:
+    config = results.read_record(job_folder() / results.JOB)["config"]
+    # Hydra shows this object to callbacks as the settings of the job that has ended.
+    with open_dict(composed):
+        for key in ("model", "data", "split", "search", "trainer", "seed"):
+            composed[key] = config[key]
+    return sweep_job(config)
 
 
-def _job(composed: DictConfig) -> None:
-    sweep = Path(composed.out)
-    folder = sweep / composed.job
-    config = results.read_record(folder / results.JOB)["config"]
-    (folder / STARTED).touch()
-    # A model without a result is left over from a job that was killed as it finished.
-    outcome = run_sweep_job(config | {"out": str(folder), "overwrite": True}, folder, sweep)
-    (folder / STARTED).unlink(missing_ok=True)
-    if isinstance(outcome, str):
-        complain(f"{composed.job}: {outcome}")
-    elif outcome:
-        figures = f"{percent(outcome['accuracy'])} after {duration(outcome['fit_seconds'])}"
-        print(printable(f"{composed.job}: {figures}"), flush=True)
-
-
-def _print_estimate(pending: dict[str, Config], data: FaultDataModule) -> None:
-    by_row: dict[str, list[Config]] = {}
+def _print_estimate(pending: dict[str, Config]) -> None:
+    alike: dict[str, list[Config]] = defaultdict(list)
     for config in pending.values():
-        by_row.setdefault(config["place"]["row"], []).append(config)
+        place = config["place"]
+        alike[" on ".join(filter(None, [place["row"], place["data"]]))].append(config)
     seconds = {
-        row: len(configs) * estimated_seconds(configs[0], data)
-        for row, configs in progress("Timing short trials", by_row.items())
+        row: estimated_seconds(planned(first), datamodule_of(first), trainer_options(first))
+        for row, (first, *_) in progress("Timing short trials", alike.items())
     }
-    rows = [
-        (f"  {row}", f"{len(by_row[row])} x", duration(seconds[row] / len(by_row[row])))
-        for row in by_row
-    ]
-    print(f"Estimated time, one job after another: about {duration(sum(seconds.values()))}")
+    total = sum(len(alike[row]) * seconds[row] for row in alike)
+    print(f"Estimated time, one job after another: about {duration(total)}")
+    rows = [(f"  {row}", f"{len(alike[row])} x", duration(seconds[row])) for row in alike]
     print(aligned(rows), flush=True)

@@ -1,17 +1,26 @@
 """From an experiment and the user's overrides to the configuration of each job."""
 
+import copy
+import itertools
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+
 from esnfault import checks
-from esnfault.cli.configuration import compose, key_of
+from esnfault.cli.configuration import Application, as_typed, explained, key_of, plain
+from esnfault.cli.targets import takes
 from esnfault.data.dataset import Dataset
 from esnfault.data.settings import SplitSettings
 from esnfault.data.splits import can_hold_out, conditions_in, make_split
-from esnfault.errors import require
-from esnfault.experiment.run import Config
-from esnfault.models.recipes import RECIPES, model_settings
+from esnfault.errors import concerning, require
+from esnfault.experiment.run import Config, datamodule_of
 
 DEFAULT_EXPERIMENT = "quick"
 ROW_KEYS = ("model", "overrides", "reported", "reported_runs")
@@ -22,26 +31,53 @@ class Request(NamedTuple):
 
     shared: list[str]
     model_settings: list[str]
-    launcher: list[str]
     models: list[str]
     seeds: list[int]
     experiment: str
 
     @classmethod
-    def of(cls, overrides: Sequence[str]) -> Request:
+    def of(cls, application: Application, overrides: Sequence[str]) -> Request:
         last = {key_of(each): each.partition("=")[2] for each in overrides}
-        experiment = last.get("experiment", DEFAULT_EXPERIMENT)
-        launcher = [each for each in overrides if re.match(r"hydra|launcher$", key_of(each))]
         settings = [each for each in overrides if key_of(each).startswith("model.")]
-        own = [each for each in overrides if key_of(each) in ("experiment", "model", "seed")]
-        shared = [each for each in overrides if each not in (*launcher, *settings, *own)]
+        shared = [each for each in overrides if key_of(each).split(".")[0] not in ("model", "seed")]
         seeds = _listed(last.get("seed"))
         require(
             all(map(str.isdecimal, seeds)), f"seed={last.get('seed')}: give seeds as in seed=0,1,2"
         )
-        models = _listed(last.get("model"))
-        shared = [f"experiment={experiment}", "refit=false", *shared]
-        return cls(shared, settings, launcher, models, [int(seed) for seed in seeds], experiment)
+        # The user's primary file may choose an experiment, or be one.
+        primary = application.compose([each for each in shared if key_of(each) == "experiment"])
+        experiment = primary.hydra.runtime.choices.experiment
+        if not experiment and not primary.compare.rows:
+            experiment = DEFAULT_EXPERIMENT
+            shared.insert(0, f"experiment={experiment}")
+        models, name = _listed(last.get("model")), _folder_name(experiment or application.name)
+        return cls(["refit=false", *shared], settings, models, list(map(int, seeds)), name)
+
+
+class Job(NamedTuple):
+    composed: DictConfig  # for its row and data set
+    changes: dict[str, Any]  # its seed and swept settings, by their dotted keys
+    place: dict[str, Any]  # in the tables
+
+    def config(self, folder: Path) -> Config:
+        """The job's settings. They are resolved last, so that `${seed}` is this job's own."""
+        composed = copy.deepcopy(self.composed)
+        changes = {"out": str(folder), "hydra.runtime.output_dir": os.path.abspath(folder)}  # noqa: PTH100 (as Hydra does)
+        with explained():
+            for key, value in (self.changes | changes).items():
+                OmegaConf.update(composed, key, value, merge=False)
+        HydraConfig.instance().set_config(composed)
+        return plain(composed) | {"place": self.place, "compare": None}
+
+
+@dataclass
+class Comparison:
+    jobs: dict[str, Job] = field(default_factory=dict)  # by folder, relative to the comparison's
+    data_names: list[str] = field(default_factory=list)
+    data_hashes: list[str] = field(default_factory=list)
+
+    def configs(self, folder: Path) -> dict[str, Config]:
+        return {name: job.config(folder / name) for name, job in self.jobs.items()}
 
 
 def _listed(values: str | None) -> list[str]:
@@ -52,44 +88,68 @@ def _listed(values: str | None) -> list[str]:
     )
 
 
-def plan_jobs(request: Request, base: Config, data: Dataset) -> dict[str, Config]:
-    """Each job's folder, relative to the comparison's, and its configuration."""
-    comparison = base["compare"]
-    seeds = [checks.whole("each seed", seed, 0) for seed in request.seeds or comparison["seeds"]]
-    rows = _rows(request, comparison["rows"])
-    for override in request.model_settings:
-        require(
-            any(_applies(override, row["model"]) for row in rows.values()),
-            f"none of the compared models has the setting {key_of(override)}",
-        )
-    if comparison["redraw_split"]:
-        _require_redraws(base, data)
-    jobs: dict[str, Config] = {}
-    for order, (name, row) in enumerate(rows.items()):
-        settings = [each for each in request.model_settings if _applies(each, row["model"])]
-        given = [*request.shared, *settings]
-        config = compose([f"model={row['model']}", *row.get("overrides", ()), *given])
-        for prefix, sweep, varied in _variants(config, comparison["sweeps"], data):
-            for seed in seeds:
+def plan_jobs(application: Application, request: Request, base: DictConfig) -> Comparison:
+    with explained():
+        wanted: Any = OmegaConf.to_container(base.compare, resolve=True)
+    seeds = [checks.whole("each seed", seed, 0) for seed in request.seeds or wanted["seeds"]]
+    rows, comparison = _rows(application, request, wanted["rows"]), Comparison()
+    for data_name, on_data in _data_sets(request, wanted["data"]).items():
+        config = Job(application.compose([*on_data, *request.shared]), {}, {}).config(Path())
+        with concerning(f"compare.data.{data_name}") if data_name else nullcontext():
+            data = datamodule_of(config).dataset
+            if wanted["redraw_split"]:
+                _require_redraws(config, data)
+        comparison.data_names.append(data_name or data.name)
+        comparison.data_hashes.append(data.content_hash())
+        variants = list(_variants(config, wanted["sweeps"], data))
+        for order, (name, row) in enumerate(rows.items()):
+            given = [*request.shared, *row["settings"]]
+            composed = application.compose(
+                [f"model={row['model']}", *on_data, *row["overrides"], *given]
+            )
+            for (prefix, sweep, varied), seed in itertools.product(variants, seeds):
                 place = {
                     "row": _label(name, row, given),
                     "order": order,
+                    "data": data_name,
                     "sweep": sweep,
                     "reported": row.get("reported"),
                 }
-                job: Config = varied | {"seed": seed, "place": place, "compare": None}
-                if comparison["redraw_split"]:
-                    job["split"] = job["split"] | {"seed": seed}
-                    place["redrawn"] = True
+                changes = varied | {"seed": seed}
+                if wanted["redraw_split"]:
+                    changes["split.seed"], place["redrawn"] = seed, True
                     place["reported_run"] = dict(enumerate(row.get("reported_runs", ()))).get(seed)
-                jobs[f"{prefix}{_folder_name(name)}/seed{seed}"] = job
+                parts = data_name and _folder_name(data_name), prefix, _folder_name(name)
+                folder = "/".join([*filter(None, parts), f"seed{seed}"])
+                comparison.jobs[folder] = Job(composed, changes, place)
     # Seed by seed, so that a comparison stopped early has a result for every model.
-    return dict(sorted(jobs.items(), key=lambda job: seeds.index(job[1]["seed"])))
+    in_order = sorted(comparison.jobs.items(), key=lambda job: seeds.index(job[1].changes["seed"]))
+    comparison.jobs = dict(in_order)
+    return comparison
+
+
+def _data_sets(request: Request, declared: dict[Any, Any]) -> dict[str | None, list[str]]:
+    """The overrides that choose each of the experiment's data sets."""
+    named = {str(name): each for name, each in (declared or {}).items() if each is not None}
+    require(
+        not named or not {"data", "data.path"} & {*map(key_of, request.shared)},
+        "this experiment names its own data sets in compare.data: leave out data and data.path",
+    )
+    _require_distinct("data sets", named)
+    return {name: _overrides(f"compare.data.{name}", each) for name, each in named.items()} or {
+        None: []
+    }
+
+
+def _overrides(key: str, listed: Any) -> list[str]:
+    is_list = isinstance(listed, list) and all(isinstance(each, str) for each in listed)
+    require(is_list, f"{key} must be a list of overrides, as in [KEY=VALUE, KEY=VALUE]")
+    return as_typed(listed, sweeping=False)
 
 
 def _label(name: str, row: dict[str, Any], given: list[str]) -> str:
     """A row's name, with any of its own settings that the user has changed."""
-    own = {key_of(each): each for each in row.get("overrides", ())}
+    own = {key_of(each): each for each in row["overrides"]}
     changed = [each for each in given if own.get(key_of(each), each) != each]
     return f"{name} ({' '.join(changed)})" if changed else name
 
@@ -104,35 +164,59 @@ def _require_redraws(base: Config, data: Dataset) -> None:
     )
 
 
-def _rows(request: Request, declared: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    rows = {name: {"model": name} | (row or {}) for name, row in declared.items()}
+def _rows(
+    application: Application, request: Request, declared: dict[Any, Any]
+) -> dict[str, dict[str, Any]]:
+    """Each row's model, its own overrides, and those of the user's settings that it has."""
+    rows = {}
+    for name, row in declared.items():
+        require(isinstance(row or {}, dict), f"compare.rows.{name} must be empty or name a model")
+        rows[str(name)] = {"model": name} | (row or {})
     if request.models:
         wanted = set(request.models)
         rows = {name: row for name, row in rows.items() if wanted & {name, row["model"]}}
         covered = {*rows, *(row["model"] for row in rows.values())}
         rows |= {name: {"model": name} for name in request.models if name not in covered}
     require(rows, f"experiment={request.experiment} names no models: add model=A,B")
+    _require_distinct("rows", rows)
     for name, row in rows.items():
         for key in row:
             checks.choice(f"each key of compare.rows.{name}", key, ROW_KEYS)
-        checks.choice("model", row["model"], RECIPES)
-    folders = {_folder_name(name) for name in rows}
-    require(
-        len(folders) == len(rows), "two rows of the experiment differ only in punctuation or case"
-    )
+        row["overrides"] = _overrides(f"compare.rows.{name}.overrides", row.get("overrides", []))
+        row["settings"] = []
+        if request.model_settings:
+            model = application.compose([f"model={row['model']}", *row["overrides"]]).model
+            row["settings"] = [each for each in request.model_settings if _applies(each, model)]
+    for override in request.model_settings:
+        require(
+            any(override in row["settings"] for row in rows.values()),
+            f"none of the compared models has the setting {key_of(override)}",
+        )
     return rows
 
 
-def _applies(override: str, model: str) -> bool:
-    return key_of(override).split(".")[1] in model_settings(model)
+def _require_distinct(what: str, names: Collection[str]) -> None:
+    require(
+        len({*map(_folder_name, names)}) == len(names),
+        f"two {what} of the experiment differ only in punctuation or case",
+    )
+
+
+def _applies(override: str, model: DictConfig) -> bool:
+    _, setting, *inner = key_of(override).split(".")
+    node = model.get(setting) if setting in ("estimator", "network") else None
+    if isinstance(node, DictConfig) and "_target_" in node and inner:
+        return inner[0] in node.keys() or takes(node._target_, inner[0])  # noqa: SIM118
+    return setting in model.keys()  # noqa: SIM118 (`in` would resolve the value)
 
 
 def _variants(
     config: Config, sweeps: dict[str, Any], data: Dataset
-) -> Iterator[tuple[str, dict[str, Any] | None, Config]]:
+) -> Iterator[tuple[str, dict[str, Any] | None, dict[str, Any]]]:
+    """For each swept value: its folder, its place in the tables, and the settings it changes."""
     sweeps = {name: sweep for name, sweep in sweeps.items() if sweep}
     if not sweeps:
-        yield "", None, config
+        yield "", None, {}
     for name, sweep in sweeps.items():
         group, _, setting = sweep["setting"].partition(".")
         require(
@@ -147,11 +231,11 @@ def _variants(
                 for each in conditions_in(data.context)
                 if can_hold_out(data, data.context.condition == each)
             ]
-            fixed = {"name": "condition", "rpm": None, "load": None}
+            fixed = {"split.name": "condition", "split.rpm": None, "split.load": None}
         for position, value in enumerate(values):
             place = {"name": name, "setting": sweep["setting"], "value": value, "order": position}
-            varied = config | {group: config[group] | fixed | {setting: value}}
-            yield f"{_folder_name(name)}/{position}_{_folder_name(value)}/", place, varied
+            folder = f"{_folder_name(name)}/{position}_{_folder_name(value)}"
+            yield folder, place, fixed | {sweep["setting"]: value}
 
 
 def _folder_name(text: object) -> str:

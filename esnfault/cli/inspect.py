@@ -12,6 +12,7 @@ from esnfault.inspection.findings import inspect_path
 from esnfault.inspection.page import as_text, write_inspection
 from esnfault.inspection.saved_model import describe_model
 from esnfault.models.storage import is_model, load_model
+from esnfault.ownership import require_own
 from esnfault.text import printable
 
 
@@ -25,6 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     page = Path(arguments.out).expanduser() if arguments.out else _default_page(path)
     require(page.suffix.lower() in (".html", ".htm"), f"--out must end in .html, not {page.name!r}")
+    require_own({page: "inspection.html"}, bool(arguments.overwrite))
     inspection = inspect_path(
         path,
         channel=arguments.channel,

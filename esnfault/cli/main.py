@@ -9,18 +9,35 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from esnfault import __version__
+from esnfault.cli.completion import complete
 from esnfault.errors import EsnfaultError
 from esnfault.text import printable
 
+COMPLETION = ("-sc", "--shell-completion")
 OVERRIDES = """\
 common overrides (esnfault train --cfg job lists every setting):
   data=simulated|files|ucr|cwru   data.path=PATH   data.window=N   data.sample_rate=HZ
   data.channel=NAME   data.healthy=CLASS   data.rpm=N
   model=multiview_esn|deep_esn|esn|ss_elm|elm|spectrum_ridge|cnn|cnn_bn|lstm|gru|dbn|wdcnn
+  model=minirocket|multirocket|quant (the peers extra), or your own with --config-dir
   model.SETTING=VALUE   search=none|imvo|mvo|random
   split=auto|recording|time|condition|random|column   split.condition=NAME
   seed=N   device=auto|cpu|cuda   refit=false   out=DIR   launcher=local|joblib|slurm
 """
+
+
+def hydra_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    flag = parser.add_argument_group("Hydra's flags").add_argument
+    flag("-cd", "--config-dir", metavar="DIR", help="your own model/, experiment/ and other files")
+    flag("-cn", "--config-name", metavar="NAME", help="your own file in place of config.yaml")
+    flag("-c", "--cfg", choices=["job", "hydra", "all"], help="print the settings")
+    flag("--resolve", action="store_true", help="with --cfg: fill in interpolations")
+    flag("-p", "--package", help="with --cfg: print only this part")
+    topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
+    flag("-i", "--info", nargs="?", const="all", choices=topics, help="print what Hydra finds")
+    flag("--hydra-help", action="store_true", help="print Hydra's own help")
+    flag(*COMPLETION, action="store_true", help='as in eval "$(esnfault -sc install=bash)"')
+    return parser
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -46,6 +63,11 @@ def build_parser() -> argparse.ArgumentParser:
         each.add_argument("--rpm", type=float, metavar="N", help="the engine's speed")
         each.add_argument("--channel", metavar="NAME", help="a name or number; join several by +")
 
+    def replacing_files(each: argparse.ArgumentParser) -> None:
+        each.add_argument(
+            "overwrite", nargs="?", choices=["overwrite=true"], help="replace files of other origin"
+        )
+
     def using_a_model(each: argparse.ArgumentParser) -> None:
         each.add_argument(
             "model", type=Path, metavar="MODEL", help="a model file or a run's folder"
@@ -68,22 +90,24 @@ def build_parser() -> argparse.ArgumentParser:
     )
     train.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     train.add_argument("-m", "--multirun", action="store_true", help="sweep, as in seed=0,1,2")
-    train.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="print the settings")
+    hydra_flags(train)
 
     compare = command(
         "compare",
         "run a whole comparison of models, resumably, and print its table",
         "experiment=quick data=ucr data.path=FordA/",
-        "experiments: smoke, quick (the default), paper, stability, ablation, robustness\n"
+        "experiments: smoke, quick (the default), paper, stability, ablation, robustness, peers\n"
         f"model=A,B picks the models and seed=0,1 the seeds.\n\n{OVERRIDES}",
     )
     compare.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     compare.add_argument(
         "--dry-run", action="store_true", help="list the jobs and estimate the time"
     )
+    hydra_flags(compare)
 
     table = command("table", "make the table and report from the runs in a folder", "runs/sweep")
     table.add_argument("folder", type=Path, metavar="DIR")
+    replacing_files(table)
 
     predict = command(
         "predict", "give a verdict on each recording", "runs/demo today.wav --rpm 1600"
@@ -115,6 +139,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     inspect.add_argument("path", type=Path, metavar="PATH")
     inspect.add_argument("--out", type=Path, metavar="FILE.html", help="by default in runs/inspect")
+    replacing_files(inspect)
     reading(inspect)
     inspect.add_argument("--strokes", type=int, choices=[2, 4], default=4)
     inspect.add_argument("--pulses", type=float, metavar="N", help="of the tacho, a revolution")
@@ -127,6 +152,7 @@ def build_parser() -> argparse.ArgumentParser:
     simulate.add_argument("--sensors", metavar="all|A,B", help="by default one")
     simulate.add_argument("--tacho", action="store_true", help="add a tacho as the last channel")
     simulate.add_argument("--seed", type=int, metavar="N")
+    parser.set_defaults(commands=list(commands.choices))
     return parser
 
 
@@ -136,7 +162,11 @@ def complain(message: object) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = build_parser()
-    arguments, later = parser.parse_known_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    # The script that Hydra installs in the shell asks for completions without a command.
+    if words and words[0] in COMPLETION:
+        words.insert(0, "train")
+    arguments, later = parser.parse_known_args(words)
     # argparse takes only the first run of positional arguments, but flags may stand among them.
     several = getattr(arguments, "overrides", getattr(arguments, "files", None))
     if later and (several is None or any(each.startswith("-") for each in later)):
@@ -147,6 +177,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
+        if getattr(arguments, "shell_completion", False):
+            return complete(arguments, parser)
         return importlib.import_module(f"esnfault.cli.{arguments.command}").run(arguments)
     except EsnfaultError as error:
         complain(error)

@@ -1,116 +1,102 @@
 """`esnfault train`: one run, or a Hydra multirun."""
 
 import argparse
-import contextlib
+import re
 import shlex
 import sys
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
 
 from esnfault.cli.configuration import (
-    FOLDER_SETTINGS,
+    Application,
     as_typed,
+    folder_of,
+    into,
     key_of,
-    launch,
-    named_folder,
+    out_as_written,
     plain,
     quoted,
 )
-from esnfault.cli.jobs import NO_OVERWRITE, run_job, run_sweep_job, sweeping
+from esnfault.cli.jobs import for_hydra, job_folder, run_job
 from esnfault.cli.main import complain
-from esnfault.errors import EsnfaultError, require
+from esnfault.cli.sweeps import launch_sweep, require_launchable, sweep_job
 from esnfault.experiment import results
-from esnfault.experiment.run import Config, datamodule_of
 from esnfault.files import make_folder
 from esnfault.models.storage import FILE_NAME
 from esnfault.report.summary import run_summary
-from esnfault.text import percent, printable
+from esnfault.text import printable
 
-
-class JobFailedError(Exception):
-    """A job of a sweep failed, and has said why. Hydra raises this once all jobs have run."""
+# The first part of a path that may differ from job to job, and all that follows it.
+VARYING = re.compile(r"[^/]*\$\{(?!now:|oc\.env:).*")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    application = Application(arguments.config_dir, arguments.config_name)
     overrides = as_typed(arguments.overrides, arguments.multirun)
-    if arguments.cfg:
-        launch(_swept, ["--cfg", arguments.cfg, *overrides])
+    if application.answer(arguments, overrides):
         return 0
+    composed = application.compose(overrides, sweeping=True)
+    sweeping = arguments.multirun or composed.hydra.mode == RunMode.MULTIRUN
+    if not sweeping:
+        composed = application.compose(overrides)
     # The suffix keeps runs that start in the same second apart.
-    fresh = Path("runs", time.strftime("%Y-%m-%d_%H-%M-%S_") + uuid.uuid4().hex[:4])
-    folder = named_folder(overrides) or fresh
-    overrides = [each for each in overrides if key_of(each) not in FOLDER_SETTINGS]
-    overrides.append(f"out={quoted(folder)}")
+    fresh = time.strftime("runs/%Y-%m-%d_%H-%M-%S_") + uuid.uuid4().hex[:4]
+    written = out_as_written(composed, sweeping) or fresh
+    varying = VARYING.search(written) if sweeping else None
+    folder = folder_of(composed, written[: varying.start()] if varying else written)
+    overrides = [*(each for each in overrides if key_of(each) != "out"), *into(folder)]
+    if varying:
+        subdir = OmegaConf.to_container(composed.hydra.sweep)["subdir"]  # type: ignore
+        overrides.append(f"hydra.sweep.subdir={quoted(f'{varying[0]}/{subdir}')}")
     try:
-        return _sweep(overrides, folder) if arguments.multirun else _single(overrides, folder)
+        if not sweeping:
+            return _single(application, overrides, folder)
+        require_launchable(composed, folder)
+        succeeded = launch_sweep(application, _swept, overrides, folder)
     except KeyboardInterrupt:
-        resume = f"\nTo resume, repeat the command with out={shlex.quote(str(folder))}"
+        out = folder / varying[0] if varying else folder
+        resume = f"\nTo resume, repeat the command with out={shlex.quote(str(out))}"
         print(resume, end="", file=sys.stderr)
         raise
-
-
-def _sweep(overrides: list[str], folder: Path) -> int:
-    is_used = next(folder.glob(f"*/{results.RESULT}"), None)
-    require(not (is_used and "overwrite=true" in map(str.lower, overrides)), NO_OVERWRITE)
-    status = 0
-    make_folder(folder)
-    with sweeping(folder):
-        try:
-            launch(_swept, ["--multirun", *overrides])
-        except JobFailedError:
-            status = 1
+    if not succeeded:
+        complain("some jobs failed; the same command with the same out tries them again")
     print(printable(f"For the table: esnfault table {shlex.quote(str(folder))}"))
-    return status
+    return int(not succeeded)
 
 
-def _single(overrides: list[str], folder: Path) -> int:
-    errors = []
-
-    def task(composed: DictConfig) -> None:
-        # Hydra would put a line of its own in front of an error raised through it.
-        try:
-            _train(plain(composed), folder)
-        except (EsnfaultError, OSError, MemoryError) as error:
-            errors.append(error)
-
-    launch(task, overrides)
-    if errors:
-        raise errors[0]
+def _single(application: Application, overrides: list[str], folder: Path) -> int:
+    is_new = not folder.exists()
+    make_folder(folder)
+    try:
+        outcome = application.launch(_trained, overrides, sweeping=False).return_value
+    finally:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+    if isinstance(outcome, Exception):
+        raise outcome
     return 0
 
 
-def _train(config: Config, folder: Path) -> None:
-    if result := run_job(config, folder):
+def _trained(composed: DictConfig) -> float | Exception | None:
+    try:
+        result = run_job(plain(composed))
+    except Exception as error:
+        return for_hydra(error)
+    if result:
         print(run_summary(result))
-        print(printable(f"Model:  {folder / FILE_NAME}"))
-        print(printable(f"Report: {folder / results.REPORT}"))
+        if result["model_bytes"]:
+            print(printable(f"Model:  {job_folder() / FILE_NAME}"))
+        print(printable(f"Report: {job_folder() / results.REPORT}"))
+    return for_hydra(result)
 
 
-def _swept(composed: DictConfig) -> None:
-    hydra, config = HydraConfig.get(), plain(composed)
-    sweep = Path(config["out"])
-    folder = sweep / str(hydra.job.num)
-    name = " ".join(each for each in hydra.overrides.task if key_of(each) != "out")
-    outcome = _earlier(config, folder) or run_sweep_job(config, folder, sweep)
-    if isinstance(outcome, str):
-        complain(f"{name}: {outcome}")
-        raise JobFailedError
-    if outcome:
-        print(printable(f"{folder}: accuracy {percent(outcome['accuracy'])}  {name}"), flush=True)
-
-
-def _earlier(config: Config, folder: Path) -> dict[str, Any] | str | None:
-    """This very job's result, where an interrupted sweep is being repeated."""
-    if not (folder / results.RESULT).exists():
-        return None
-    result = results.read_record(folder / results.RESULT)
-    is_same = results.essence(result["config"]) == results.essence(config)
-    with contextlib.suppress(EsnfaultError):
-        if is_same and result["data_hash"] == datamodule_of(config).dataset.content_hash():
-            return result
-    return f"{folder}: holds an earlier run with other settings or data: choose another out=DIR"
+def _swept(composed: DictConfig) -> float | Exception | None:
+    overrides = OmegaConf.to_container(HydraConfig.get().overrides.task)  # type: ignore
+    return sweep_job(plain(composed), " ".join(each for each in overrides if key_of(each) != "out"))

@@ -6,12 +6,15 @@ import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+
+from scipy.stats import rankdata
 
 from esnfault.errors import require
 from esnfault.experiment import results
+from esnfault.experiment.results import Record
+from esnfault.ownership import is_own
 
-Record = dict[str, Any]
 UNFINISHED = "the job did not finish"
 NEEDED = (
     "resumed",
@@ -37,6 +40,12 @@ class Row:
     def mean(self, key: str) -> float | None:
         values = [run[key] for run in self.runs if run[key] is not None]
         return statistics.fmean(values) if values else None
+
+    def recordings(self, outcome: str) -> float | None:
+        """The mean count of test recordings with this outcome. Version 0.1.0 did not count them."""
+        if not self.runs or not all("recordings" in run for run in self.runs):
+            return None
+        return statistics.fmean(run["recordings"][outcome] for run in self.runs)
 
     @property
     def spread(self) -> float | None:
@@ -78,6 +87,36 @@ class Table:
         return _place(self.example)
 
 
+class Rank(NamedTuple):
+    model: str
+    mean_rank: float
+    data_sets_won: int
+
+
+def mean_ranks(tables: list[Table]) -> list[Rank]:
+    """The models that are in every data set's table, best first by their rank in accuracy.
+
+    Equals share their ranks, and a model with no finished run comes last.
+    """
+    plain = [table for table in tables if not table.place.get("sweep")]
+    sources = {
+        table.place.get("data") or table.example["config"]["data"]["path"] for table in plain
+    }
+    if len(plain) < 2 or len(sources) < len(plain):
+        return []
+    scores = [{row.name: row.mean("accuracy") for row in table.rows} for table in plain]
+    names = [name for name in scores[0] if all(name in each for each in scores)]
+    if not names:
+        return []
+    errors = [
+        [2 if each[name] is None else round(1 - (each[name] or 0), 12) for name in names]
+        for each in scores
+    ]
+    means, wins = rankdata(errors, axis=1).mean(0), (rankdata(errors, "min", axis=1) == 1).sum(0)
+    ranks = map(Rank, names, means.tolist(), wins.tolist(), strict=True)
+    return sorted(ranks, key=lambda each: each.mean_rank)
+
+
 def predicts_one_class(run: Record) -> bool:
     called = sum(map(any, zip(*run["confusion"], strict=True)))
     return called == 1 and sum(map(any, run["confusion"])) > 1
@@ -110,7 +149,7 @@ def _records(folder: Path) -> list[Record]:
     """Each run's result, or else its failure, or else the plan of a job that has not finished."""
     found: dict[Path, Path] = {}
     for name in (results.JOB, results.FAILURE, results.RESULT):
-        found |= {path.parent: path for path in folder.rglob(name)}
+        found |= {path.parent: path for path in folder.rglob(name) if _is_ours(path)}
     records = []
     for parent in sorted(
         found, key=lambda path: re.sub(r"\d+", lambda m: m[0].zfill(12), str(path))
@@ -125,6 +164,12 @@ def _records(folder: Path) -> list[Record]:
     return records
 
 
+def _is_ours(path: Path) -> bool:
+    """Other programs use these names too. A result beside its report is ours even if damaged."""
+    is_result = path.name == results.RESULT and is_own(path.with_name(results.REPORT), "run.html")
+    return is_result or results.is_record(path)
+
+
 def _place(record: Record) -> Record:
     return record["config"].get("place") or {}
 
@@ -132,13 +177,15 @@ def _place(record: Record) -> Record:
 def _protocol(record: Record) -> str:
     config, place = record["config"], _place(record)
     split = config["split"] | ({"seed": None} if place.get("redrawn") else {})
-    return json.dumps([config["data"], split, place.get("sweep")], sort_keys=True)
+    return json.dumps(
+        [config["data"], split, place.get("sweep"), place.get("data")], sort_keys=True
+    )
 
 
 def _test_sets(record: Record) -> str:
     """Equal for runs that may share a column. An experiment that redraws does so for every row."""
     splits = _protocol(record) if _place(record).get("redrawn") else record["split_hash"]
-    return json.dumps([record["data_hash"], splits, _place(record).get("sweep")])
+    return json.dumps([record["data_hash"], splits, *map(_place(record).get, ("sweep", "data"))])
 
 
 def _rows(records: list[Record]) -> list[Row]:
@@ -148,11 +195,7 @@ def _rows(records: list[Record]) -> list[Row]:
         by_name[name].append(record)
     rows: dict[str, Row] = {}
     for name, alike in by_name.items():
-        settings = [
-            _flat({group: each["config"][group] for group in ("model", "search", "trainer")})
-            | {"data.healthy": each["config"]["data"]["healthy"]}
-            for each in alike
-        ]
+        settings = [_row_settings(each["config"]) for each in alike]
         for record, own in zip(alike, settings, strict=True):
             label = " ".join([name, *_differences(own, settings)])
             row = rows.setdefault(label, Row(label, reported=_place(record).get("reported")))
@@ -162,6 +205,18 @@ def _rows(records: list[Record]) -> list[Row]:
             elif all(run["seed"] != record["seed"] for run in row.runs):
                 row.runs.append(record)
     return list(rows.values())
+
+
+def _row_settings(config: Record) -> Record:
+    """What sets one row apart from another: not a seed, nor the place of a job's logs."""
+    flat = _flat({group: config[group] for group in ("model", "search", "trainer")})
+    return {"data.healthy": config["data"]["healthy"]} | {
+        key: value
+        for key, value in flat.items()
+        if not key.startswith("trainer.logger")
+        and not (key.endswith((".random_state", ".seed")) and value == config["seed"])
+        and not (key.startswith("trainer.") and str(config["out"]) in str(value))
+    }
 
 
 def _differences(own: Record, among: list[Record]) -> list[str]:

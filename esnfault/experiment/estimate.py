@@ -1,6 +1,7 @@
 """How long a run will take, from a short trial of it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +9,6 @@ import torch
 from esnfault.data.datamodule import FaultDataModule
 from esnfault.data.dataset import Dataset
 from esnfault.devices import clock
-from esnfault.experiment.run import Config, plan_of
 from esnfault.models.candidates import ReservoirUpdates
 from esnfault.models.fitting import Plan, fit_model
 from esnfault.models.search import SearchSettings, search_space
@@ -19,16 +19,16 @@ TRIAL_EPOCHS = 3
 TRIAL_SEARCH = SearchSettings("mvo", universes=64, iterations=4)
 
 
-def estimated_seconds(config: Config, data: FaultDataModule) -> float:
+def estimated_seconds(plan: Plan, data: FaultDataModule, trainer: dict[str, Any]) -> float:
     """A rough figure: trial fits on a few windows, scaled up by windows, epochs and candidates."""
-    plan, side = plan_of(config), data.split.training_side
+    side = data.split.training_side
     chosen = np.sort(np.random.default_rng(0).permutation(side)[:TRIAL_WINDOWS])
     examples, scale = data.dataset[chosen], len(side) / len(chosen)
     settings = plan.all_settings()
     candidates, plain = plan.search.evaluations(settings), replace(plan, search=SearchSettings())
 
     def seconds(trial: Plan, **changes: int) -> float:
-        return scale * _timed(replace(trial, settings=settings | changes), examples, config)
+        return scale * _timed(replace(trial, settings=settings | changes), examples, trainer)
 
     if any(stage.needs_validation for stage in plan.pipeline()):
         first = min(seconds(plain, epochs=1) for _ in range(2))
@@ -44,9 +44,8 @@ def estimated_seconds(config: Config, data: FaultDataModule) -> float:
     return fit + searching * candidates / TRIAL_SEARCH.evaluations(settings)
 
 
-def _timed(plan: Plan, examples: Dataset, config: Config) -> float:
+def _timed(plan: Plan, examples: Dataset, trainer: dict[str, Any]) -> float:
     validation = torch.arange(len(examples)) % 5 == 4
     started = clock(plan.device)
-    training = Training(validation=validation, trainer=config["trainer"], is_aside=True)
-    fit_model(plan, examples, training)
+    fit_model(plan, examples, Training(validation=validation, trainer=trainer, is_aside=True))
     return clock(plan.device) - started

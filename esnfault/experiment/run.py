@@ -1,37 +1,53 @@
-"""One run: fit, score and save one model. It never asks which model that is."""
+"""One run: fit and score one model. It never asks which model that is."""
 
 import platform
+from collections.abc import Callable
 from dataclasses import fields, replace
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from esnfault import __version__, checks
-from esnfault.baselines.processes import is_main_process
 from esnfault.data.datamodule import FaultDataModule
 from esnfault.data.dataset import Dataset
 from esnfault.data.settings import DataSettings, SplitSettings
 from esnfault.data.splits import Split
 from esnfault.devices import clock, resolve_device
-from esnfault.errors import require
+from esnfault.errors import EsnfaultError, require
 from esnfault.experiment import results
 from esnfault.experiment.scoring import score
 from esnfault.experiment.signatures import fault_signatures
-from esnfault.files import make_folder
+from esnfault.functional.calibration import balanced_order
 from esnfault.models.feature_cache import FeatureCache
 from esnfault.models.fitting import Plan, fit_model, refit_model
+from esnfault.models.model import Model
 from esnfault.models.search import SearchSettings
-from esnfault.models.storage import FILE_NAME, save_model
+from esnfault.models.storage import serialized, why_unsavable
 from esnfault.nn.context import numbered
 from esnfault.nn.stage import Training
 
 Config = dict[str, Any]
 
+VALIDATION = "validation_accuracy"
+# A refitted model is refused if, on so many training windows, it loses more than this of the
+# scored model's mean recall, or of any one class's.
+CHECKED_WINDOWS = 512
+MEAN_LOSS, CLASS_LOSS = 0.15, 0.5
 
-def plan_of(config: Config) -> Plan:
+
+class Outcome(NamedTuple):
+    """All that a run's folder is to hold."""
+
+    result: dict[str, Any]
+    model_file: bytes | None
+    windows: list[dict[str, Any]]
+    recordings: list[dict[str, Any]]
+
+
+def plan_of(config: Config, make: Callable[..., Any] | None = None) -> Plan:
     """The model that `config` asks for. Its settings are checked before any data is read."""
     plan = Plan(
         config["model"]["name"],
@@ -39,6 +55,7 @@ def plan_of(config: Config) -> Plan:
         checks.whole("seed", config["seed"], 0),
         device=resolve_device(config["device"]),
         search=settings_of(SearchSettings, config["search"]),
+        make=make,
     )
     plan.pipeline()
     plan.search.evaluations(plan.all_settings())
@@ -53,6 +70,10 @@ def datamodule_of(config: Config) -> FaultDataModule:
     return data
 
 
+def data_hash_of(config: Config) -> str:
+    return datamodule_of(config).dataset.content_hash()
+
+
 def settings_of[Settings: (DataSettings, SplitSettings, SearchSettings)](
     kind: type[Settings], values: Config
 ) -> Settings:
@@ -61,33 +82,29 @@ def settings_of[Settings: (DataSettings, SplitSettings, SearchSettings)](
     return kind(**values)
 
 
-def run(config: Config, folder: Path) -> dict[str, Any] | None:
-    """Write the model and its result into `folder`, and return the result.
-
-    Where a cluster runs several copies of one job, all train, and only the first scores and writes.
-    """
-    plan, refit = plan_of(config), checks.flag("refit", config["refit"])
-    _require_free(folder, config)
+def run(config: Config, folder: Path, plan: Plan, trainer: dict[str, Any]) -> Outcome:
+    """Fit and score the model. Only logs, and what resumes a fit, are written into `folder`."""
+    refit = checks.flag("refit", config["refit"])
+    validate = checks.flag("validate", config["validate"] or False)
     data = datamodule_of(config)
     dataset, split = data.dataset, data.split
-    make_folder(folder)
     cache = config["cache"]["path"] and FeatureCache(
         Path(config["cache"]["path"]), config["cache"]["max_gb"]
     )
     side = dataset[split.training_side]
     validation = torch.from_numpy(np.isin(split.training_side, split.val))
-    training = Training(
-        validation=validation, trainer=config["trainer"], folder=folder, cache=cache or None
-    )
+    training = Training(validation=validation, trainer=trainer, folder=folder, cache=cache or None)
 
-    is_resumed = any(folder.glob("search-*.jsonl")) or any(folder.glob("checkpoint.pt"))
+    is_resumed = any(folder.glob(results.JOURNALS)) or (
+        plan.is_network() and (folder / results.CHECKPOINT).exists()
+    )
     started = clock(plan.device)
     model, search = fit_model(plan, side, training)
     fit_seconds = clock(plan.device) - started + (cache.seconds_saved if cache else 0)
-    scores = score(model, dataset[split.test]) if is_main_process(training.trainer) else None
+    scores = score(model, dataset[split.test])
     result = {
         "model": model.name,
-        **(scores.figures if scores else {}),
+        **scores.figures,
         "n_train": len(side),
         "n_val": len(split.val),
         "n_test": len(split.test),
@@ -96,36 +113,59 @@ def run(config: Config, folder: Path) -> dict[str, Any] | None:
         "search": search,
         "training": model.pipeline.diagnostics(),
         "signatures": _signatures(side),
-        "refit": refit,
         **_provenance(config, dataset, split, plan.device),
     }
-    if refit:
-        # A detector is refitted on the healthy recordings alone.
-        everything = dataset[np.isin(dataset.labels, side.labels)]
-        training = replace(training, validation=None, folder=folder / "refit", cache=None)
-        model = refit_model(model, everything, training)
-    if scores is None:
-        return None
-    _require_free(folder, config)
-    model.history[0]["held_out"] = {
+    training = replace(training, validation=None, folder=None, cache=None)
+    # A network has not learnt from the validation data. Any other model needs a fit without it.
+    is_held_out = any(stage.needs_validation for stage in model.pipeline)
+    if is_held_out or validate:
+        result[VALIDATION] = None
+        if len(split.val):
+            tried = model if is_held_out else refit_model(model, dataset[split.train], training)
+            result[VALIDATION] = float(_is_right(tried, dataset[split.val]).mean())
+    notes, saved = [], model
+    if obstacle := why_unsavable(model):
+        notes.append(f"The model was scored but not saved: {obstacle}.")
+    elif refit:
+        try:
+            training = replace(training, folder=folder / results.REFIT)
+            saved = _refitted(model, dataset, side, training)
+        except EsnfaultError as error:
+            notes.append(f"The saved model is the scored one, without the test data: {error}.")
+    saved.history[0]["held_out"] = {
         **{key: result[key] for key in ("recordings", "accuracy")},
         "sentence": split.sentence,
     }
-    save_model(model, folder / FILE_NAME)
-    results.write_predictions(folder, scores.windows, scores.recordings)
-    result["model_bytes"] = (folder / FILE_NAME).stat().st_size
-    results.write_record(folder / results.RESULT, result)
-    for leftover in (folder / results.FAILURE, *folder.glob("search-*.jsonl")):
-        leftover.unlink(missing_ok=True)
-    return result
+    content = None if obstacle else serialized(saved)
+    result |= {"refit": saved is not model, "notes": notes, "model_bytes": content and len(content)}
+    return Outcome(result, content, scores.windows, scores.recordings)
 
 
-def _require_free(folder: Path, config: Config) -> None:
-    is_taken = (folder / FILE_NAME).exists() or (folder / results.RESULT).exists()
-    require(
-        checks.flag("overwrite", config["overwrite"]) or not is_taken,
-        f"{folder}: holds an earlier run: choose another out=DIR, or add overwrite=true",
-    )
+def _refitted(model: Model, dataset: Dataset, side: Dataset, training: Training) -> Model:
+    """`model` fitted on all the data, unless that makes it far worse on the training `side`."""
+    # A detector is refitted on the healthy recordings alone.
+    refitted = refit_model(model, dataset[np.isin(dataset.labels, side.labels)], training)
+    order = balanced_order(torch.from_numpy(side.labels), torch.Generator().manual_seed(0))
+    checked = side[np.sort(order[:CHECKED_WINDOWS].numpy())]
+    classes = numbered(checked.labels)
+
+    def recalls(each: Model) -> np.ndarray:
+        return np.bincount(classes, _is_right(each, checked)) / np.bincount(classes)
+
+    after = recalls(refitted)
+    if after.min() < 1 - MEAN_LOSS:
+        loss = recalls(model) - after
+        require(
+            loss.mean() <= MEAN_LOSS and loss.max() <= CLASS_LOSS,
+            "fitted on all the data, it did far worse on the training data. Check the labels and "
+            "the quality of the test recordings",
+        )
+    return refitted
+
+
+def _is_right(model: Model, data: Dataset) -> np.ndarray:
+    predicted = model.logits(data.signals, data.context).argmax(1)
+    return (predicted == model.judge.numbers(data.label_names)).numpy()
 
 
 def _signatures(data: Dataset) -> dict[str, Any] | None:

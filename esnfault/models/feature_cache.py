@@ -12,13 +12,16 @@ from torch import Tensor
 
 from esnfault import checks
 from esnfault.devices import clock
-from esnfault.files import replacing
+from esnfault.files import HEX, remove_parts, replacing
 from esnfault.models.hashing import work_key
 from esnfault.nn.context import Context
 from esnfault.nn.pipeline import Pipeline
 from esnfault.nn.signals import Signals
 
 SUFFIX = ".features"
+# The folder may be the user's, so only files with names like these are ever removed.
+ENTRIES = HEX * 16 + SUFFIX
+LOCKS = ".esnfault-{}.lock"
 
 
 class FeatureCache:
@@ -43,7 +46,7 @@ class FeatureCache:
         path = self.folder / f"{key}{SUFFIX}"
         self.folder.mkdir(parents=True, exist_ok=True)
         # A job that needs what another is computing waits for it. Locks are shared, to stay few.
-        with FileLock(self.folder / f"{key[:2]}.lock"):
+        with FileLock(self.folder / LOCKS.format(key[:2])):
             try:
                 entry = safetensors.torch.load(path.read_bytes())
                 os.utime(path)
@@ -62,16 +65,26 @@ class FeatureCache:
         entry = {"features": features, "seconds": torch.tensor(clock(pipeline.device) - started)}
         content = safetensors.torch.save(entry) if features.nbytes < self.max_bytes else None
         if content and len(content) <= self.max_bytes:
-            with FileLock(self.folder / "size.lock"), replacing(path) as temporary:
+            with FileLock(self.folder / LOCKS.format("size")), replacing(path) as temporary:
                 self._make_room(len(content))
                 temporary.write_bytes(content)
         return entry
 
     def _make_room(self, needed: int) -> None:
-        entries = [(path.stat(), path) for path in self.folder.glob(f"*{SUFFIX}")]
+        remove_parts(self.folder)
+        entries = [(path.stat(), path) for path in self.folder.glob(ENTRIES)]
         for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
             needed += status.st_size
             if needed > self.max_bytes:
                 # On Windows, an entry that another job is reading cannot go yet.
                 with contextlib.suppress(OSError):
                     path.unlink()
+
+
+def remove_cache(folder: Path) -> None:
+    """Remove a cache's files, and its folder if that leaves it empty."""
+    with contextlib.suppress(OSError):
+        remove_parts(folder)
+        for path in [*folder.glob(ENTRIES), *folder.glob(LOCKS.format("*"))]:
+            path.unlink()
+        folder.rmdir()

@@ -1,6 +1,6 @@
 """Fitting a named model. The command line and the estimator both come through here."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -35,16 +35,21 @@ class Plan:
     input: str = "signals"
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     search: SearchSettings = field(default_factory=SearchSettings)
+    make: Callable[..., Any] | None = None  # gives a user's own estimator or network
 
     def pipeline(self) -> Pipeline:
-        return build_pipeline(self.name, self.settings, self.seed, self.input).to(self.device)
+        pipeline = build_pipeline(self.name, self.settings, self.seed, self.input, self.make)
+        return pipeline.to(self.device)
 
     def searches(self) -> bool:
         """False also for a model with nothing to tune, so that one sweep can search all models."""
         return self.search.name != "none" and bool(search_space(self.all_settings()))
 
     def needs_validation(self) -> bool:
-        return self.searches() or any(stage.needs_validation for stage in self.pipeline())
+        return self.searches() or self.is_network()
+
+    def is_network(self) -> bool:
+        return any(stage.needs_validation for stage in self.pipeline())
 
     def all_settings(self) -> dict[str, Any]:
         return model_settings(self.name, self.settings)

@@ -3,14 +3,17 @@
 import copy
 import difflib
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from esnfault import checks
 from esnfault.baselines.stages import CNN, DBN, WDCNN, Recurrent
-from esnfault.errors import require
+from esnfault.baselines.user_estimator import UserEstimator
+from esnfault.baselines.user_network import UserNetwork
+from esnfault.errors import concerning, require
+from esnfault.models import plugins
 from esnfault.models.judge import MIN_CONFIDENCE
 from esnfault.nn.autoencoder import Autoencoder
 from esnfault.nn.bispectrum import BispectrumPlane, BispectrumValues
@@ -64,7 +67,14 @@ RECIPES = {
 DEFAULT_MODEL = "multiview_esn"
 DETECTOR_STAGES: tuple[type[Stage], ...] = (Gain, Detector)
 
-# The closed list of what a model file may name.
+# A model of the user's has one of these settings, in place of a name in `RECIPES`.
+OWN_KINDS = ("estimator", "network", "stages")
+MADE_BY_USER = {
+    "estimator": Recipe((FixedLength, UserEstimator)),
+    "network": Recipe((Gain, FixedLength, UserNetwork)),
+}
+
+# A model file may name these, and those that installed packages register.
 STAGES = {
     stage.__name__: stage
     for recipe in RECIPES.values()
@@ -72,9 +82,29 @@ STAGES = {
 }
 
 
-def stage_defaults(name: str) -> dict[str, Any]:
+def stage_named(name: str) -> type[Stage]:
+    stage = STAGES.get(name) or plugins.registered(plugins.STAGE_GROUP, name)
+    is_stage = isinstance(stage, type) and issubclass(stage, Stage) and stage.__name__ == name
+    require(is_stage, f"the entry point {name} must be a subclass of Stage with that name")
+    return stage
+
+
+def recipe_of(name: str, settings: Mapping[str, Any]) -> Recipe:
+    kinds = _own_kinds(settings)
+    require(len(kinds) < 2, f"model {name} has both {' and '.join(kinds)}: keep one")
+    if not kinds:
+        return RECIPES[checks.choice("model", name, RECIPES)]
+    if kinds != ["stages"]:
+        return MADE_BY_USER[kinds[0]]
+    with concerning("model.stages"):
+        names = settings["stages"]
+        require(isinstance(names, list) and names, "must be a list of the stages' names")
+        return Recipe(tuple(stage_named(str(each)) for each in names))
+
+
+def stage_defaults(name: str, declared: Mapping[str, Any]) -> dict[str, Any]:
     """Every setting of a model, at its stages' own defaults. Stages share a setting by its name."""
-    recipe = RECIPES[checks.choice("model", name, RECIPES)]
+    recipe = recipe_of(name, declared)
     settings: dict[str, Any] = {"name": name}
     for stage in (*DETECTOR_STAGES, *recipe.stages("signals")):
         settings |= stage.defaults()
@@ -97,7 +127,8 @@ def _configured(name: str) -> dict[str, Any]:
 
 def model_settings(name: str, changes: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """The stages' defaults, under the model's YAML file, under `changes`."""
-    settings = stage_defaults(name) | copy.deepcopy(_configured(name))
+    settings, own = stage_defaults(name, changes or {}), _own_kinds(changes or {})
+    settings |= dict.fromkeys(own) if own else copy.deepcopy(_configured(name))
     for key in changes or {}:
         close = difflib.get_close_matches(str(key), settings, 1)
         hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(settings)}"
@@ -108,15 +139,26 @@ def model_settings(name: str, changes: Mapping[str, Any] | None = None) -> dict[
 
 
 def build_pipeline(
-    name: str, settings: Mapping[str, Any] | None = None, seed: int = 0, input: str = "signals"
+    name: str,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    input: str = "signals",
+    make: Callable[..., Any] | None = None,
 ) -> Pipeline:
-    """The unfitted pipeline of a named model. With `input="features"`, its head alone."""
+    """The unfitted pipeline of a named model. With `input="features"`, its head alone.
+
+    `make` gives the estimator or network of a user's own model.
+    """
     settings = model_settings(name, settings) | {"seed": checks.whole("seed", seed, 0)}
-    recipe = RECIPES[name]
+    recipe = recipe_of(name, settings)
     if checks.choice("input", input, ("signals", "features")) == "features":
         require(recipe.head, f"{name} is a network on signals and cannot take input='features'")
     stages = _without(settings["without"], recipe.stages(input))
-    return Pipeline(stage().with_settings(settings) for stage in stages)
+    if recipe not in MADE_BY_USER.values():
+        return Pipeline(stage().with_settings(settings) for stage in stages)
+    require(make, f"model {name} is made from its YAML file, by `esnfault train` or `compare`")
+    *ahead, last = stages
+    return Pipeline(each.with_settings(settings) for each in [*(s() for s in ahead), last(make)])
 
 
 def build_detector(settings: dict[str, Any]) -> Pipeline:
@@ -132,6 +174,10 @@ def changed_settings(name: str, pipeline: Pipeline, input: str) -> dict[str, Any
     if Detector not in kinds:
         own["without"] = sorted({each.optional_as or "" for each in stages if each not in kinds})
     return {key: value for key, value in own.items() if key in usual and value != usual[key]}
+
+
+def _own_kinds(settings: Mapping[str, Any]) -> list[str]:
+    return [kind for kind in OWN_KINDS if kind in settings]
 
 
 def _without(names: Any, stages: tuple[type[Stage], ...]) -> list[type[Stage]]:

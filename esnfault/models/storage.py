@@ -1,9 +1,11 @@
-"""One safetensors file a model. Loading runs nothing that the file names, beyond known stages."""
+"""One safetensors file a model. Loading never unpickles, and never imports a path it names."""
 
 import json
 import os
 import zlib
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +15,44 @@ import torch
 from torch import Tensor, nn
 
 from esnfault import __version__, limits
+from esnfault.baselines.user_estimator import UserEstimator
+from esnfault.baselines.user_network import UserNetwork
 from esnfault.data.preprocessing import Preprocessing
 from esnfault.errors import EsnfaultError, concerning, require
-from esnfault.files import replacing
+from esnfault.files import write_bytes
+from esnfault.models import plugins
 from esnfault.models.judge import JUDGES
 from esnfault.models.memory import Memory
 from esnfault.models.migration import MIGRATIONS
 from esnfault.models.model import Model
-from esnfault.models.recipes import STAGES
+from esnfault.models.recipes import STAGES, stage_named
 from esnfault.nn.pipeline import Pipeline
+from esnfault.nn.stage import Stage
 
 FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    with concerning(path):
+        content = serialized(model)
+    write_bytes(path, content)
+
+
+def why_unsavable(model: Model) -> str | None:
+    try:
+        _stages_of(model.pipeline)
+    except EsnfaultError as error:
+        return str(error)
+    return None
+
+
+def serialized(model: Model) -> bytes:
     description = json.dumps(
         {
             "written_by": f"esnfault {__version__}",
             "name": model.name,
-            "stages": model.pipeline.describe(),
+            "stages": _stages_of(model.pipeline),
             "judge": {"kind": type(model.judge).__name__, "settings": model.judge.settings()},
             "width": model.width,
             "preprocessing": model.preprocessing and asdict(model.preprocessing),
@@ -45,15 +65,13 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
         for name, tensor in _modules(model).state_dict().items()
     }
-    with concerning(path):
-        _check_size(sum(tensor.nbytes for tensor in tensors.values()))
+    _check_size(sum(tensor.nbytes for tensor in tensors.values()))
     metadata = {
         "format_version": str(FORMAT_VERSION),
         "model": description,
         "checksum": _checksum(description, tensors),
     }
-    with replacing(path) as temporary:
-        temporary.write_bytes(safetensors.torch.save(tensors, metadata))
+    return safetensors.torch.save(tensors, metadata)
 
 
 def is_model(path: Path) -> bool:
@@ -103,8 +121,8 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 def _described(
     saved: dict[str, Any], tensors: dict[str, Tensor], metadata: dict[str, str]
 ) -> Model:
-    unknown = [each["stage"] for each in saved["stages"] if each["stage"] not in STAGES]
-    require(not unknown, f"names the stage {unknown[:1]}, which this esnfault does not have")
+    for each in saved["stages"]:
+        _kind(each)
     require(
         metadata.get("checksum") == _checksum(metadata["model"], tensors),
         "damaged: its content does not match its checksum",
@@ -117,7 +135,7 @@ def _described(
     }
     model = Model(
         name=saved["name"],
-        pipeline=Pipeline(STAGES[each["stage"]](**each["settings"]) for each in saved["stages"]),
+        pipeline=Pipeline(_kind(each)(**each["settings"]) for each in saved["stages"]),
         judge=JUDGES[saved["judge"]["kind"]](**saved["judge"]["settings"]),
         memory=Memory(),
         width=saved["width"],
@@ -128,6 +146,37 @@ def _described(
     )
     _modules(model).eval().load_state_dict(tensors)
     return model
+
+
+def _stages_of(pipeline: Pipeline) -> list[dict[str, Any]]:
+    """The stages as JSON values, which name only what is ours or is registered."""
+    described = pipeline.describe()
+    for stage, entry in zip(pipeline, described, strict=True):
+        kind = type(stage)
+        require(kind is not UserEstimator, "an estimator could only be saved with pickle")
+        if isinstance(stage, UserNetwork):
+            make: Any = stage.make if isinstance(stage.make, partial) else partial(stage.make)
+            name = plugins.name_of(plugins.NETWORK_GROUP, make.func)
+            require(
+                name and not make.args,
+                "a network is saved only if its arguments are plain values, and its package "
+                f"registers its class as an entry point of {plugins.NETWORK_GROUP}",
+            )
+            entry["network"] = {"name": name, "arguments": make.keywords}
+        elif STAGES.get(kind.__name__) is not kind:
+            require(
+                plugins.name_of(plugins.STAGE_GROUP, kind) == kind.__name__,
+                f"the stage {kind.__name__} is saved only if its package registers it, under that "
+                f"name, as an entry point of {plugins.STAGE_GROUP}",
+            )
+    return described
+
+
+def _kind(entry: dict[str, Any]) -> Callable[..., Stage]:
+    if entry["stage"] != UserNetwork.__name__:
+        return stage_named(entry["stage"])
+    network = plugins.registered(plugins.NETWORK_GROUP, entry["network"]["name"])
+    return partial(UserNetwork, partial(network, **entry["network"]["arguments"]))
 
 
 def _modules(model: Model) -> nn.Module:

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from esnfault.experiment.comparison import Row, Table
+from esnfault.experiment.comparison import Row, Table, mean_ranks
+from esnfault.experiment.evaluation import OUTCOMES
 from esnfault.text import duration
 
 NONE = "-"
+RECORDINGS = "Recordings right / wrong / unknown"
 REPORTED = "Reported on the paper's private data (%)"
 
 
@@ -20,7 +22,7 @@ class Grid(NamedTuple):
 
 def title_of(table: Table) -> str:
     data = table.example["config"]["data"]
-    return table.example.get("data") or str(data["path"] or data["name"])
+    return table.place.get("data") or table.example.get("data") or str(data["path"] or data["name"])
 
 
 def sweeps_in(tables: list[Table]) -> list[list[Table]]:
@@ -29,7 +31,9 @@ def sweeps_in(tables: list[Table]) -> list[list[Table]]:
     for table in tables:
         if sweep := table.place.get("sweep"):
             data = table.example["config"]["data"]
-            sweeps[repr((sweep["name"], data["name"], data["path"]))].append(table)
+            sweeps[
+                repr((sweep["name"], data["name"], data["path"], table.place.get("data")))
+            ].append(table)
     return [
         sorted(each, key=lambda table: table.place["sweep"]["order"]) for each in sweeps.values()
     ]
@@ -47,6 +51,13 @@ def grids_of(tables: list[Table]) -> list[Grid]:
         grids.append(_summary(table, is_alone=len(plain) == 1))
         if table.place.get("redrawn"):
             grids.append(_by_split(table))
+    if ranks := mean_ranks(tables):
+        caption = (
+            f"By mean accuracy on each of {len(plain)} data sets; 1 is best. Equals share their "
+            "ranks, and a model with no finished run comes last."
+        )
+        rows = [[name, f"{rank:.2f}", str(won)] for name, rank, won in ranks]
+        grids.append(Grid("Ranks", caption, ["Model", "Mean rank", "Best on"], rows))
     return grids + [_sweep(each) for each in sweeps_in(tables)]
 
 
@@ -63,6 +74,11 @@ def _accuracy(row: Row) -> str:
     return _percent(row.mean("accuracy")) + spread if row.runs else row.notes[0]
 
 
+def _recordings(row: Row) -> str:
+    counts = [row.recordings(outcome) for outcome in OUTCOMES]
+    return " / ".join(f"{round(each, 1):g}" for each in counts if each is not None) or NONE
+
+
 def _summary(table: Table, is_alone: bool) -> Grid:
     def mean_of(key: str, shown: Callable[[float], str]) -> Callable[[Row], str]:
         return lambda row: NONE if (value := row.mean(key)) is None else shown(value)
@@ -70,6 +86,7 @@ def _summary(table: Table, is_alone: bool) -> Grid:
     columns: dict[str, Callable[[Row], str]] = {
         "Model": lambda row: row.name,
         "Accuracy (%)": _accuracy,
+        RECORDINGS: _recordings,
         "Macro F1 (%)": mean_of("macro_f1", _percent),
         "Faults called normal (%)": mean_of("missed_fault_rate", _percent),
         "Fit": mean_of("fit_seconds", duration),
@@ -87,13 +104,15 @@ def _summary(table: Table, is_alone: bool) -> Grid:
             f"{run['n_train']} training and {run['n_test']} test {run['windows']}. "
             f"{run['split']['sentence']} Mean ± standard deviation over {over}."
         )
-        if not is_alone:
+        if not is_alone and not table.place.get("data"):
             caption += (
                 f" Data {run['data_hash'][:8]}, split {run['split_hash'][:8]}: "
                 "not comparable with the other tables, whose data or split differs."
             )
     rows = [[cell(row) for cell in columns.values()] for row in table.rows]
-    title = f"Models on {title_of(table)}" + f" ({table.distinction})" * bool(table.distinction)
+    title = f"Models on {title_of(table)}"
+    if table.distinction and not table.place.get("data"):
+        title += f" ({table.distinction})"
     return Grid(title, caption, list(columns), rows)
 
 

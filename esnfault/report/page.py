@@ -59,6 +59,6 @@ def _templates() -> jinja2.Environment:
 
 def write_page(path: Path, template: str, **values: Any) -> None:
     """Fill a template from `templates/`. Its `figure | embedded` gives an image's `src`."""
-    page = _templates().get_template(template).render(**values)
+    page = _templates().get_template(template).render(**values, template=template)
     # A file name that is not valid Unicode must not cost the page.
     write_text(path, page.encode(errors="backslashreplace").decode())

@@ -59,7 +59,7 @@ def remarks(result: dict[str, Any]) -> list[str]:
         said.append("This run was resumed, and its fit time counts only what was left to do.")
     if result["refit"]:
         said.append("After scoring, the saved model was fitted again with the test data included.")
-    return said
+    return said + result["notes"]
 
 
 def run_summary(result: dict[str, Any]) -> str:

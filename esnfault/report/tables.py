@@ -4,6 +4,7 @@ import re
 import textwrap
 
 from esnfault.experiment.comparison import Table
+from esnfault.experiment.evaluation import OUTCOMES
 from esnfault.report.grids import Grid, grids_of, swept_value, title_of
 from esnfault.text import aligned, csv_text, printable
 
@@ -86,6 +87,7 @@ def as_csv(tables: list[Table]) -> str:
             "accuracy": row.mean("accuracy"),
             "accuracy_std": row.spread,
             **{key: row.mean(key) for key in MEANS},
+            **{f"recordings_{outcome}": row.recordings(outcome) for outcome in OUTCOMES},
             "runs": len(row.runs),
             "failed": len(row.failures),
             "notes": "; ".join(row.notes),

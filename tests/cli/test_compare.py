@@ -14,8 +14,8 @@ pytest.importorskip("hydra")
 
 from esnfault.cli import jobs
 from esnfault.cli.compare_plan import Request, plan_jobs
-from esnfault.cli.configuration import compose
-from esnfault.experiment.run import datamodule_of, plan_of
+from esnfault.cli.configuration import Application
+from esnfault.experiment.run import plan_of
 
 TWO_MODELS = ("model=ss_elm,elm", "seed=0,1")
 
@@ -48,11 +48,14 @@ def scores(folder):
     }
 
 
-@pytest.mark.parametrize("experiment", [path.stem for path in (CONF / "experiment").glob("*.yaml")])
+@pytest.mark.parametrize(
+    "experiment", sorted({path.stem for path in (CONF / "experiment").glob("*.yaml")} - {"peers"})
+)
 def test_every_experiment_plans_valid_jobs_on_any_data(data, experiment):
-    request = Request.of([f"experiment={experiment}", *data])
-    base = compose(request.shared)
-    planned = plan_jobs(request, base, datamodule_of(base).dataset).values()
+    application = Application()
+    request = Request.of(application, [f"experiment={experiment}", *data])
+    comparison = plan_jobs(application, request, application.compose(request.shared))
+    planned = comparison.configs(Path()).values()
     models = {plan_of(config).name for config in planned}
     assert not any(config["refit"] for config in planned)
     assert models == set(RECIPES) if experiment in ("smoke", "quick") else "deep_esn" in models
@@ -61,13 +64,13 @@ def test_every_experiment_plans_valid_jobs_on_any_data(data, experiment):
 def test_a_comparison_resumes_and_a_failure_costs_no_other_job(esnfault, data, monkeypatch):
     ran, run = [], jobs.run
 
-    def troubled(config, folder):
+    def troubled(config, folder, *objects):
         ran.append(folder)
         if len(ran) == 2:
             raise RuntimeError("<b>boom</b>")
         if len(ran) == 4:
             raise KeyboardInterrupt
-        return run(config, folder)
+        return run(config, folder, *objects)
 
     monkeypatch.setattr(jobs, "run", troubled)
     esnfault("compare", *data, *TWO_MODELS, status=130)
@@ -132,7 +135,7 @@ def test_a_repeated_sweep_keeps_its_runs_and_counts_each_seed_once(esnfault, dat
     esnfault("table", "sweep")
     assert Path("sweep/0/result.json").read_bytes() == kept and table("sweep")[0]["runs"] == "2"
     assert "other settings" in esnfault(*sweep, "model.hidden=3", status=1).err
-    assert "mix two sweeps" in esnfault(*sweep, "overwrite=true", status=1).err
+    assert "other settings" in esnfault(*sweep, "model.hidden=3", "overwrite=true", status=1).err
 
 
 def test_a_row_is_never_named_for_what_it_did_not_do(esnfault, data):
@@ -226,7 +229,7 @@ def test_marks_and_users_text_in_every_format(esnfault, data):
     assert r"=cmd\|\<i\>\_50%\&\\input{x}" in Path("runs/table.md").read_text()
     assert r"\_50\%\&\textbackslash{}input\{x\}" in Path("runs/table.tex").read_text()
     assert "<i>" not in Path("runs/report.html").read_text()
-    path.write_text("{")
+    path.write_text(path.read_text()[:-9])
     assert "result.json: damaged" in esnfault("table", "runs", status=1).err
     shutil.rmtree("runs/a")
     assert "holds no runs" in esnfault("table", "runs", status=1).err

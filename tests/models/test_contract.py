@@ -30,7 +30,8 @@ def fitted(name):
 
 
 def test_each_recipe_has_its_configuration():
-    assert sorted(path.stem for path in (CONF / "model").glob("*.yaml")) == sorted(RECIPES)
+    files = (CONF / "model").glob("*.yaml")
+    assert {path.stem for path in files if "_target_" not in path.read_text()} == set(RECIPES)
 
 
 @pytest.mark.parametrize("name", RECIPES)
