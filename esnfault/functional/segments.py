@@ -47,7 +47,8 @@ def length_range(x: Tensor, lengths: Tensor | None) -> tuple[int, int]:
     time = x.shape[-1]
     if lengths is None:
         return time, time
-    shortest, longest = int(lengths.min()), int(lengths.max())
+    each = lengths.tolist()
+    shortest, longest = min(each), max(each)
     require(longest <= time, f"a length of {longest} is past the {time} samples given")
     return shortest, longest
 
