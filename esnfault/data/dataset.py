@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from esnfault.data.measurement import Profile, profile_of_windows
 from esnfault.data.preprocessing import Preprocessing
-from esnfault.nn.context import Context
+from esnfault.nn.context import Context, positions_of
 from esnfault.nn.signals import Batch, Signals
 
 
@@ -23,6 +24,7 @@ class Dataset[X: Batch = Signals]:
     preprocessing: Preprocessing | None = None  # None for a table of features
     name: str = ""  # for people; says so where the data is simulated
     recordings: Sequence[str] = ()  # their names, by `context.recording`
+    profiles: Sequence[Profile] = ()  # likewise, where whole recordings were read
 
     @property
     def label_names(self) -> np.ndarray:
@@ -36,6 +38,18 @@ class Dataset[X: Batch = Signals]:
         return replace(
             self, signals=signals, context=self.context[index], labels=self.labels[index]
         )
+
+    def own_profiles(self) -> list[Profile]:
+        """Of the recordings that it holds. Where it has only windows, a class stands in for one."""
+        if self.profiles:
+            return [self.profiles[at] for at in np.unique(self.context.recording)]
+        if not (isinstance(self.signals, Signals) and self.preprocessing):
+            return []
+        rate = self.preprocessing.sample_rate
+        return [
+            profile_of_windows(self.signals[torch.from_numpy(members)], rate)
+            for members in positions_of(self.labels)
+        ]
 
     def content_hash(self: Dataset) -> str:
         x = self.signals

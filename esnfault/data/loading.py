@@ -121,7 +121,8 @@ def _from_recordings(
         preprocessing = replace(
             preprocessing, cycle_lengths=(spans.min().item(), spans.max().item())
         )
-    return replace(data, preprocessing=preprocessing, name=name)
+    profiles = [preprocessing.meter(each, entry.rpm).add(each).profile() for entry, each in listed]
+    return replace(data, preprocessing=preprocessing, name=name, profiles=profiles)
 
 
 def _assembled(entries: Sequence[Entry], windows: Sequence[Windows], **known: Any) -> Dataset:

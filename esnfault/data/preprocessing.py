@@ -3,7 +3,7 @@
 import itertools
 import statistics
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from esnfault import limits
 from esnfault.data import cycles
 from esnfault.data.cycles.boundaries import Marks, even_marks, found_marks
 from esnfault.data.cycles.sources import SOURCES, CycleFinder, best_source
+from esnfault.data.measurement import Meter
 from esnfault.data.quality import clipped_samples
 from esnfault.data.resampling import band_limited, rate_ratio, resampled
 from esnfault.data.tracks import Track
@@ -122,17 +123,25 @@ class Preprocessing:
             return Fraction(1)
         return rate_ratio(rate, self.sample_rate)
 
+    def meter(self, first: Recording, rpm: float | None = None) -> Meter:
+        """To measure a recording in the model's units, given its first block."""
+        seen = first if self.sample_rate else replace(first, sample_rate=None)
+        return Meter(seen, rpm, self._unit_factors(first))
+
     def _in_own_units(self, block: Recording) -> np.ndarray:
+        factors = self._unit_factors(block)
+        samples = block.samples if set(factors) == {1.0} else block.samples * np.c_[factors]
+        return np.require(samples, np.float32, ["C", "W"])
+
+    def _unit_factors(self, block: Recording) -> list[float]:
         require(
             len(block.channels) == len(self.channels),
             f"has {len(block.channels)} channels, but the model takes {len(self.channels)}",
         )
-        factors = [
+        return [
             unit_factor(declared, own) if declared and own and declared != own else 1.0
             for declared, own in zip(block.units, self.units, strict=True)
         ]
-        samples = block.samples if set(factors) == {1.0} else block.samples * np.c_[factors]
-        return np.require(samples, np.float32, ["C", "W"])
 
     def _finder(self, first: Recording, rpm: float | None) -> CycleFinder:
         source = best_source(first, rpm, SOURCES[self.cycles_from or "tacho"]) or "rpm"

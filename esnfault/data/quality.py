@@ -1,22 +1,25 @@
-"""Faults of measurement: dead channels, glitches, clipping, dropouts and gaps."""
+"""Finding the samples that are spoilt: flat, glitched, clipped, frozen or taken while off."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from esnfault.errors import EsnfaultError, require
-from esnfault.io import Recording
 from esnfault.nn.context import Context, positions_of
 from esnfault.nn.signals import Batch, Signals
 from esnfault.text import some
 
 LEAST_CLIPPED = 5
+AT_EXTREME = 1e-3  # within this share of the range
+# This share of samples may be clipped, or twice what is usual in the training data.
+SLIGHT_CLIPPING = 0.01
 # A sine, which lingers at its peaks more than any vibration, stays below this.
 PILE_UP = 3
 SHORTEST_DROPOUT = 32
+# A shorter hold counts if the signal jumps by this many of its finest steps at either end.
+SHORTEST_HOLD, JUMP_STEPS = 8, 16
 DROPOUT_CHANCE = 1e-6
 # An impact rings, so some samples lie between it and the rest. A few samples this many times
 # further out than all others are a glitch, and so is any minority at the second ratio.
@@ -33,18 +36,33 @@ class Finding(NamedTuple):
 
     text: str  # a sentence that names the cause
     is_decisive: bool  # it could change the verdict
+    hides_faults: bool = False  # it could at least make a faulty machine look healthy
+
+    def withholds(self, is_healthy: bool) -> bool:
+        """Whether a healthy verdict, or else any other, must give way to `unknown`."""
+        return self.is_decisive or (self.hides_faults and is_healthy)
+
+    def about(self, name: object) -> str:
+        """As a line in a list of problems."""
+        return f"{name}: {self.text[0].lower()}{self.text[1:-1]}"
 
 
 def clipped_samples(samples: np.ndarray) -> np.ndarray:
     """Which of (rows, time) lie at their row's extremes, if many more do than just inside them."""
     clipped = np.zeros(samples.shape, bool)
-    for extreme, sign in ((samples.max(1), 1), (samples.min(1), -1)):
-        is_extreme = samples == extreme[:, None]
-        for row, marked in enumerate(is_extreme):
-            if LEAST_CLIPPED <= (count := np.count_nonzero(marked)) < len(marked):
-                inside = sign * samples[row, ~marked]
+    for values, marks in zip(samples, clipped, strict=True):
+        low, high = values.min(), values.max()
+        margin = AT_EXTREME * (high - low)
+        for sign, is_near in ((1, values >= high - margin), (-1, values <= low + margin)):
+            if not LEAST_CLIPPED <= np.count_nonzero(is_near) < len(values):
+                continue
+            # A stray sample or two may lie just beyond the limit.
+            limit = np.partition(sign * values[is_near], -LEAST_CLIPPED)[-LEAST_CLIPPED]
+            if (count := np.count_nonzero(values == sign * limit)) >= LEAST_CLIPPED:
+                is_beyond = sign * values >= limit
+                inside = sign * values[~is_beyond]
                 if count > PILE_UP * np.count_nonzero(inside == inside.max()):
-                    clipped[row] |= marked
+                    marks |= is_beyond
     return clipped
 
 
@@ -62,7 +80,7 @@ def find_glitch(values: np.ndarray) -> int | None:
     return int(np.argmax(sizes >= ranked[gaps[-1]])) if len(gaps) else None
 
 
-def _glitch(value: float, position: int) -> str:
+def describe_glitch(value: float, position: int) -> str:
     return f"a glitch of {value:.3g} at sample {position + 1:,}, far beyond the rest of the signal"
 
 
@@ -72,7 +90,7 @@ def require_sound(samples: np.ndarray, channels: Sequence[str]) -> None:
     require(not len(flat), f"channel {some(flat)} is flat: silence or a dead sensor")
     for name, values in zip(channels, samples, strict=True):
         if (position := find_glitch(values)) is not None:
-            found = _glitch(values[position], position)
+            found = describe_glitch(values[position], position)
             raise EsnfaultError(f"channel {name} has {found}: mend it, or cut it out")
 
 
@@ -81,7 +99,7 @@ def require_no_glitch_in(x: Signals, name_of: Callable[[int], str]) -> None:
     for values in x.samples.cpu().numpy()[:, : int((x.starts + x.lengths).max())]:
         if (position := find_glitch(values)) is not None:
             item = int(torch.searchsorted(x.starts, position, right=True)) - 1
-            found = _glitch(values[position], position - int(x.starts[item]))
+            found = describe_glitch(values[position], position - int(x.starts[item]))
             raise EsnfaultError(f"{name_of(item)} has {found}")
 
 
@@ -117,66 +135,24 @@ def is_running(x: Batch, labels: np.ndarray, context: Context) -> np.ndarray:
 
 def find_dropouts(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The starts and lengths of stretches at one value that coarse steps cannot explain."""
-    starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
-    lengths = np.diff(starts, append=len(values))
-    if len(starts) == 1:
+    is_repeat = values[1:] == values[:-1]
+    repeats = np.count_nonzero(is_repeat)
+    if repeats < SHORTEST_HOLD - 1:
+        return np.empty(0, int), np.empty(0, int)
+    starts, lasts = np.flatnonzero(np.diff(is_repeat, prepend=False, append=False)).reshape(-1, 2).T
+    lengths = lasts - starts + 1
+    if repeats == len(is_repeat):
         return starts, lengths
-    repeats = 1 - len(starts) / len(values)
-    long = np.flatnonzero(lengths >= SHORTEST_DROPOUT)
-    held = values[starts[long]]
-    is_clipping = ((held == values.max()) | (held == values.min())) & (held != 0)
-    long = long[(len(starts) * repeats ** lengths[long] < DROPOUT_CHANCE) & ~is_clipping]
-    return starts[long], lengths[long]
-
-
-@dataclass
-class _Channel:
-    low: float = np.inf
-    high: float = -np.inf
-    clipped: int = 0
-    dropped: int = 0
-    first_dropout: int | None = None
-    glitch: str | None = None
-
-
-class Quality:
-    """Tallies over the consecutive blocks of one recording."""
-
-    def __init__(self, channels: tuple[str, ...]) -> None:
-        self.length = 0
-        self._gaps = 0
-        self._channels = {name: _Channel() for name in channels}
-
-    def add(self, block: Recording) -> None:
-        for channel, values in zip(self._channels.values(), block.samples, strict=True):
-            channel.low = min(channel.low, values.min())
-            channel.high = max(channel.high, values.max())
-            channel.clipped += int(clipped_samples(values[None]).sum())
-            if not channel.glitch and (position := find_glitch(values)) is not None:
-                channel.glitch = _glitch(values[position], self.length + position)
-            starts, lengths = find_dropouts(values)
-            if len(lengths) and lengths.max() >= SHORTEST_DROPOUT:
-                channel.dropped += int(lengths.sum())
-                channel.first_dropout = channel.first_dropout or self.length + int(starts[0]) + 1
-        self._gaps += block.gaps
-        self.length += block.samples.shape[1]
-
-    def problems(self) -> list[str]:
-        found = []
-        if self._gaps:
-            found.append(f"its time column has {self._gaps} gap{'s' * (self._gaps > 1)}")
-        for name, channel in self._channels.items():
-            if channel.low == channel.high:
-                found.append(f"channel {name} is flat: silence or a dead sensor")
-                continue
-            if channel.glitch:
-                found.append(f"channel {name} has {channel.glitch}")
-            if channel.clipped:
-                share = 100 * channel.clipped / self.length
-                found.append(f"channel {name} is clipped in {share:.3g}% of its samples")
-            if channel.dropped:
-                found.append(
-                    f"channel {name} drops out for {channel.dropped:,} samples, "
-                    f"first at sample {channel.first_dropout:,}"
-                )
-        return found
+    is_long = lengths >= SHORTEST_HOLD
+    starts, lengths = starts[is_long], lengths[is_long]
+    if not len(starts):
+        return starts, lengths
+    held, low, high = values[starts], values.min(), values.max()
+    is_clipping = (np.minimum(high - held, held - low) <= AT_EXTREME * (high - low)) & (held != 0)
+    steps = np.abs(np.diff(values, prepend=values[0], append=values[-1]))
+    is_jump = (
+        np.maximum(steps[starts], steps[starts + lengths]) >= JUMP_STEPS * steps[steps > 0].min()
+    )
+    is_chance = (len(values) - repeats) * (repeats / len(values)) ** lengths >= DROPOUT_CHANCE
+    is_dropout = is_jump | ((lengths >= SHORTEST_DROPOUT) & ~is_chance)
+    return starts[is_dropout & ~is_clipping], lengths[is_dropout & ~is_clipping]

@@ -13,6 +13,7 @@ import torch
 from esnfault import __version__, checks
 from esnfault.data.datamodule import FaultDataModule
 from esnfault.data.dataset import Dataset
+from esnfault.data.measurement import check_together
 from esnfault.data.settings import DataSettings, SplitSettings
 from esnfault.data.splits import Split
 from esnfault.devices import clock, resolve_device
@@ -113,6 +114,7 @@ def run(config: Config, folder: Path, plan: Plan, trainer: dict[str, Any]) -> Ou
         "search": search,
         "training": model.pipeline.diagnostics(),
         "signatures": _signatures(side),
+        "warnings": _warnings(dataset),
         **_provenance(config, dataset, split, plan.device),
     }
     training = replace(training, validation=None, folder=None, cache=None)
@@ -166,6 +168,11 @@ def _refitted(model: Model, dataset: Dataset, side: Dataset, training: Training)
 def _is_right(model: Model, data: Dataset) -> np.ndarray:
     predicted = model.logits(data.signals, data.context).argmax(1)
     return (predicted == model.judge.numbers(data.label_names)).numpy()
+
+
+def _warnings(data: Dataset) -> list[str]:
+    found = zip(data.recordings, check_together(data.profiles), strict=False)
+    return [finding.about(name) for name, findings in found for finding in findings]
 
 
 def _signatures(data: Dataset) -> dict[str, Any] | None:

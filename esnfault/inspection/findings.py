@@ -8,8 +8,8 @@ from pathlib import Path
 
 from esnfault.data.catalog import Entry
 from esnfault.data.copies import Copies, find_copies
+from esnfault.data.measurement import Meter, Profile, check_together
 from esnfault.data.preprocessing import RATE_TOLERANCE
-from esnfault.data.quality import Quality
 from esnfault.errors import EsnfaultError, raise_together
 from esnfault.inspection.cycles import Cycles, Excerpt, find_cycles, take_excerpt
 from esnfault.inspection.sources import Source, constant_columns, find_sources
@@ -60,7 +60,7 @@ def inspect_path(
 ) -> Inspection:
     """Read every recording, one block at a time. Raises only if not one can be read."""
     kind, sources = find_sources(path, channel, sample_rate)
-    recordings, unreadable = [], []
+    recordings, profiles, unreadable = [], [], []
     shown: set[str] = set()
     spooled: list[list[SpooledTrack]] = []
     with Spool() as spool:
@@ -69,12 +69,13 @@ def inspect_path(
             is_example = family not in shown and len(shown) < MOST_EXAMPLES
             may_estimate = source.is_file and (is_example or len(sources) <= MOST_ESTIMATES)
             try:
-                first, quality, tracks = _scan(source, spool if len(sources) > 1 else None)
+                first, profile, tracks = _scan(
+                    source, spool if len(sources) > 1 else None, sample_rate, rpm
+                )
                 dead = [name for name in constant_columns(source) if name not in first.channels]
             except EsnfaultError as error:
                 unreadable.append(str(error))
                 continue
-            first = replace(first, sample_rate=first.sample_rate or sample_rate)
             cycles, problems = find_cycles(
                 first, source.entry.rpm or rpm, strokes, pulses, may_estimate
             )
@@ -85,14 +86,15 @@ def inspect_path(
                     first.channels,
                     first.units,
                     first.sample_rate,
-                    quality.length,
+                    profile.length,
                     first.tacho is not None,
                     cycles,
-                    [*map(UNREAD.format, dead), *quality.problems(), *problems],
+                    [*map(UNREAD.format, dead), *problems],
                     take_excerpt(first, cycles) if is_example else None,
                 )
             )
             spooled.append(tracks)
+            profiles.append(profile)
             if is_example:
                 shown.add(family)
         copies = find_copies(spooled, [each.sample_rate for each in recordings])
@@ -104,21 +106,26 @@ def inspect_path(
         *_odd_ones_out(recordings, "channels", _channel_names),
         *_odd_ones_out(recordings, "units", _declared_units),
         *_copies(recordings, copies),
-        *(f"{each.name}: {problem}" for each in recordings for problem in each.problems),
     ]
+    for each, findings in zip(recordings, check_together(profiles), strict=True):
+        problems += [f"{each.name}: {problem}" for problem in each.problems]
+        problems += [finding.about(each.name) for finding in findings]
     return Inspection(path, kind, strokes, recordings, unreadable, problems)
 
 
-def _scan(source: Source, spool: Spool | None) -> tuple[Recording, Quality, list[SpooledTrack]]:
-    """The first block, and the quality and the tracks of the whole."""
+def _scan(
+    source: Source, spool: Spool | None, sample_rate: float | None, rpm: float | None
+) -> tuple[Recording, Profile, list[SpooledTrack]]:
+    """The first block, and the profile and the tracks of the whole."""
     blocks = source.blocks()
     first = next(blocks)
-    quality, tracks = Quality(first.channels), spool.new_tracks(first.samples) if spool else []
-    for block in itertools.chain([first], blocks):
-        quality.add(block)
+    first = replace(first, sample_rate=first.sample_rate or sample_rate)
+    meter = Meter(first, source.entry.rpm or rpm)
+    tracks = spool.new_tracks(first.samples) if spool else []
+    for block in meter.passing(itertools.chain([first], blocks)):
         for track, values in zip(tracks, block.samples, strict=False):
             track.extend(values)
-    return first, quality, tracks
+    return first, meter.profile(), tracks
 
 
 def _rate_problems(recordings: Sequence[Findings]) -> list[str]:

@@ -9,6 +9,7 @@ import torch
 
 from esnfault.data.dataset import Dataset
 from esnfault.data.labels import checked_classes
+from esnfault.data.measurement import References
 from esnfault.data.quality import is_running
 from esnfault.errors import require
 from esnfault.models.history import lesson_of
@@ -121,6 +122,7 @@ def _assembled(
         pipeline.eval(),
         judge.to(pipeline.device).learn(x, labels, data.context),
         Memory().learn(x, labels),
+        References().learn(data.own_profiles()),
         x.channels if isinstance(x, Signals) else x.shape[1],
         seed,
         [lesson_of(data)],

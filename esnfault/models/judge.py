@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from esnfault import checks
 from esnfault.data.labels import UNKNOWN, checked_classes, healthy_class
-from esnfault.data.quality import Finding
+from esnfault.data.quality import SLIGHT_CLIPPING, Finding
 from esnfault.errors import require
 from esnfault.nn import novelty
 from esnfault.nn.context import Context
@@ -26,8 +26,6 @@ REASONS = (
 )
 NO_CYCLES, CLIPPED = range(len(novelty.REASONS), len(REASONS))
 MIN_CONFIDENCE = 0.8
-# This share of a window's samples may be clipped, or twice what is usual in the training data.
-SLIGHT_CLIPPING = 0.01
 # The timeline votes over steps of at least this long, so that one odd window is not an event.
 STEP_SECONDS = 1.0
 STEP_WINDOWS = 5
@@ -161,7 +159,8 @@ class Judge(nn.Module):
         verdict = self.vote(windows)
         if not verdict["reason"] and self.healthy_class in (verdict["verdict"], None):
             verdict = self._unless_it_changes(verdict, windows, stretches, step)
-        if decisive := [each.text for each in findings if each.is_decisive]:
+        is_healthy = verdict["verdict"] == self.healthy_class
+        if decisive := [each.text for each in findings if each.withholds(is_healthy)]:
             verdict |= {"verdict": UNKNOWN, "reason": decisive[0]}
         return verdict | {
             "warnings": [each.text for each in findings],

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from esnfault.data.measurement import References
+
 Content = tuple[dict[str, Any], dict[str, Tensor]]
 """A file's description and its tensors."""
 
@@ -27,6 +29,7 @@ def _from_format_1(saved: dict[str, Any], tensors: dict[str, Tensor]) -> Content
     if saved.pop("novelty") is None:
         for name in ("levels", "shapes", "reaches", "quietest", "loudest", "smoothest"):
             tensors[f"judge.novelty.{name}"] = torch.empty(0)
+    tensors |= {f"references.{name}": each for name, each in References().state_dict().items()}
     return saved, tensors | {"judge.clipping": torch.zeros(()), "memory.sketches": torch.empty(0)}
 
 

@@ -1,6 +1,7 @@
 """A fitted model: how it cuts recordings, the pipeline that scores windows, and its judge."""
 
 import copy
+import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +13,9 @@ import torch
 from torch import Tensor
 
 from esnfault.data.dataset import Dataset
+from esnfault.data.measurement import Profile, References, check
 from esnfault.data.preprocessing import Preprocessing
-from esnfault.data.quality import is_running
+from esnfault.data.quality import Finding, is_running
 from esnfault.errors import concerning, require
 from esnfault.io import Recording, read_blocks
 from esnfault.models.history import Lesson, with_lesson
@@ -33,6 +35,7 @@ class Model:
     pipeline: Pipeline
     judge: Judge
     memory: Memory
+    references: References
     width: int  # channels of a signal, or columns of a table of features
     seed: int
     history: list[Lesson]
@@ -92,7 +95,9 @@ class Model:
 
         With `recalling`, `trained_on` says whether the model has learnt from it.
         """
-        plan, learnt = self.recording_plan(), []
+        plan, learnt, stream = self.recording_plan(), [], iter(blocks)
+        meter = plan.meter(first := next(stream), rpm)
+        blocks = meter.passing(itertools.chain([first], stream))
 
         def evidence() -> Iterator[Evidence]:
             for cut in plan.cut(blocks, rpm):
@@ -104,17 +109,28 @@ class Model:
                 is_lost = torch.from_numpy(cut.is_lost) & (found.reasons != DEAD)
                 yield found._replace(reasons=found.reasons.masked_fill(is_lost, NO_CYCLES))
 
-        verdict = self.judge.verdict(evidence(), bool(plan.sample_rate))
+        found = list(evidence())
+        findings = self.findings(meter.profile(), found[0])
+        verdict = self.judge.verdict(found, bool(plan.sample_rate), findings)
         return verdict | {"trained_on": any(learnt)} if recalling else verdict
 
     def verdicts(self, data: Dataset, evidence: Evidence | None = None) -> list[Verdict]:
         """The verdict on each recording that is already cut into windows, and perhaps assessed."""
         evidence = evidence or self.assess(data.signals, data.context)
         in_seconds = bool(self.recording_plan().sample_rate)
-        return [
-            self.judge.verdict([evidence.of(torch.from_numpy(positions))], in_seconds)
-            for positions in positions_of(data.context.recording)
-        ]
+        verdicts = []
+        for positions in positions_of(data.context.recording):
+            own, at = evidence.of(torch.from_numpy(positions)), data.context.recording[positions[0]]
+            findings = self.findings(data.profiles[at], own) if data.profiles else []
+            verdicts.append(self.judge.verdict([own], in_seconds, findings))
+        return verdicts
+
+    def findings(self, profile: Profile, windows: Evidence) -> list[Finding]:
+        """What is wrong with the measurement that these windows come from."""
+        window = float(windows.ends[0] - windows.starts[0]) * (profile.sample_rate or 1)
+        uses_speed = any("rpm" in stage.reads_context for stage in self.pipeline)
+        uses_speed |= self.recording_plan().cycles_from in ("rpm", "tacho")
+        return check(profile, self.references.others(), window, uses_speed)
 
     def recording_plan(self) -> Preprocessing:
         require(self.preprocessing, "this model takes a table of features, not recordings")
@@ -143,6 +159,7 @@ class Model:
             pipeline=Pipeline([*ahead, learner]).to(self.pipeline.device),
             judge=judge.learn(x, labels, context),
             memory=memory.learn(x, labels),
+            references=copy.deepcopy(self.references).learn(data[is_new].own_profiles()),
             history=with_lesson(self.history, data[is_new]),
         ).verified(x, context)
 

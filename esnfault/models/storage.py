@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from esnfault import __version__, limits
 from esnfault.baselines.user_estimator import UserEstimator
 from esnfault.baselines.user_network import UserNetwork
+from esnfault.data.measurement import References
 from esnfault.data.preprocessing import Preprocessing
 from esnfault.errors import EsnfaultError, concerning, require
 from esnfault.files import write_bytes
@@ -138,6 +139,7 @@ def _described(
         pipeline=Pipeline(_kind(each)(**each["settings"]) for each in saved["stages"]),
         judge=JUDGES[saved["judge"]["kind"]](**saved["judge"]["settings"]),
         memory=Memory(),
+        references=References(),
         width=saved["width"],
         preprocessing=Preprocessing(**cutting) if cutting else None,
         columns=saved["columns"],
@@ -181,7 +183,7 @@ def _kind(entry: dict[str, Any]) -> Callable[..., Stage]:
 
 def _modules(model: Model) -> nn.Module:
     parts = {"stages": model.pipeline.stages, "judge": model.judge, "memory": model.memory}
-    return nn.ModuleDict(parts)
+    return nn.ModuleDict(parts | {"references": model.references})
 
 
 def _check_size(size: int) -> None:

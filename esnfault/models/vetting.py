@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,8 @@ def _contradiction(model: Model, recording: Dataset) -> str | None:
             return f"the model was trained on it as {model.classes[number]}"
     if expected not in model.classes:
         return None
-    (found,) = model.verdicts(recording)
+    # A fault of measurement must not excuse a wrong label.
+    (found,) = model.verdicts(replace(recording, profiles=()))
     if found["reason"] or found["verdict"] == expected:
         return None
     return f"the model finds it {found['verdict']}"

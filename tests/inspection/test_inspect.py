@@ -101,7 +101,7 @@ def test_every_problem_of_a_set_is_listed_past_a_bad_file(tmp_path, capsys):
 def test_gaps_dead_columns_and_a_bad_tacho_are_found(tmp_path):
     time = np.r_[0:1000, 1500:3500] / 1000
     columns = {"x": noise(), "y": np.zeros(3000), "label": np.ones(3000), "tacho": noise(1)}
-    dead, gap, tacho = inspect_path(write_csv(tmp_path / "a.csv", time=time, **columns)).problems
+    dead, tacho, gap = inspect_path(write_csv(tmp_path / "a.csv", time=time, **columns)).problems
     assert "channel y is constant" in dead and "has 1 gap" in gap and "too uneven" in tacho
 
 
@@ -109,7 +109,8 @@ def test_faults_after_the_first_block_are_found(tmp_path, monkeypatch):
     monkeypatch.setattr(inspection_sources, "read_blocks", partial(read_blocks, frames=1000))
     found = inspect_path(write_wav(tmp_path / "a.wav", np.r_[noise(), np.zeros(2000)]))
     assert found.recordings[0].length == 5000
-    assert found.problems == ["a.wav: channel 1 drops out for 2,000 samples, first at sample 3,001"]
+    (problem,) = found.problems
+    assert problem.startswith("a.wav: channel 1 drops out for 2,000 samples, first at sample 3,001")
 
 
 @pytest.mark.parametrize(
