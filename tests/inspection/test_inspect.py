@@ -216,3 +216,12 @@ def test_a_manifest_needs_no_labels(tmp_path):
     (tmp_path / "manifest.csv").write_text("path,hours\nday1/a.wav,3\n")
     found = inspect_path(tmp_path)
     assert "manifest" in found.kind and found.recordings[0].entry.label == ""
+
+
+def test_the_page_replaces_an_earlier_page_but_not_a_users_own(tmp_path, capsys):
+    page, data = tmp_path / "page.html", write_wav(tmp_path / "a.wav", noise(length=100))
+    command = ["inspect", str(data), "--out", str(page)]
+    assert main(command) == main(command) == 0
+    page.write_text("<h2>Problems</h2> my notes")
+    assert main(command) == 1 and "page.html: was not written by" in capsys.readouterr().err
+    assert page.read_text() == "<h2>Problems</h2> my notes"
