@@ -42,7 +42,7 @@ class ResumePoint(Checkpoint):
         if not self.path.exists():
             return None
         try:
-            identity = SafeCheckpointIO().load_checkpoint(self.path)["identity"]
+            identity = SafeCheckpointIO().load_checkpoint(self.path).pop("identity")
         except Exception as error:
             raise EsnfaultError(
                 f"{self.path}: is damaged or not esnfault's: move it, or choose another folder"

@@ -60,16 +60,14 @@ class Learner(LightningModule):
             torch.cuda.manual_seed(seed)
         self.rate = self.trainer.optimizers[0].param_groups[0]["lr"]
         # `self.log` in every step would slow a small network down.
-        self.train_sums: list[Tensor] = []
+        self.steps: list[tuple[Tensor, int]] = []
         self.val_sums = torch.zeros(3, device=self.device)
-        self.items_seen = 0
 
     def training_step(self, batch: list[Tensor], index: int) -> Tensor:
         x, lengths, labels = batch
         loss, processes = _summed_loss(self(x, lengths), labels), self.trainer.world_size
         size = self.trainer.train_dataloader.sampler.sizes[index]  # type: ignore[union-attr]
-        self.train_sums.append(loss.detach())
-        self.items_seen += size
+        self.steps.append((loss.detach(), size))
         if processes > 1:
             # DDP waits for a gradient of every weight, and a user's module may leave some unused.
             loss = loss + 0 * sum(weight.sum() for weight in self.parameters())
@@ -85,12 +83,13 @@ class Learner(LightningModule):
         self.val_sums += torch.stack([_summed_loss(logits, labels), correct, count])
 
     def on_validation_epoch_end(self) -> None:
-        sums = torch.cat([torch.stack(self.train_sums).sum()[None], self.val_sums])
+        losses, sizes = zip(*self.steps, strict=True)
+        sums = torch.cat([torch.stack(losses).sum()[None], self.val_sums])
         train_loss, loss, correct, count = self.trainer.strategy.reduce(sums, None, "sum").tolist()
         record, history = self.record, self.record["history"]
         row = {
             "epoch": self.current_epoch + 1,
-            "train_loss": train_loss / self.items_seen,
+            "train_loss": train_loss / sum(sizes),
             "val_loss": loss / count if self.held_out else None,
             "val_accuracy": correct / count if self.held_out else None,
             "learning_rate": self.rate,

@@ -48,9 +48,12 @@ def checked_options(given: Mapping[str, Any], device: torch.device) -> dict[str,
         nodes == 1 or sharing_processes(options) > 1,
         f"trainer.num_nodes={nodes} needs the processes to be started by srun or torchrun",
     )
-    if options.get("accelerator") == "auto":
-        options["accelerator"] = resolve_device("auto").type
-    elif "accelerator" not in options and device.index and options.get("devices", 1) == 1:
+    if "accelerator" in options:
+        # The models need float64, which mps lacks.
+        kinds = {"auto": resolve_device("auto").type, "cpu": "cpu", "cuda": "cuda", "gpu": "cuda"}
+        kind = checks.choice("trainer.accelerator", options["accelerator"], kinds)
+        options["accelerator"] = kinds[kind]
+    elif device.index and options.get("devices", 1) == 1:
         options["devices"] = [device.index]
     return {"accelerator": device.type, "devices": 1, **options}
 

@@ -110,10 +110,6 @@ def _trainer(options: dict[str, Any], training: Training, epochs: int) -> Traine
     except (ValueError, TypeError, ImportError, RuntimeError) as error:
         raise MisconfigurationException(error) from error
     require(
-        trainer.strategy.root_device.type in ("cpu", "cuda"),
-        "trainer.accelerator must be cpu or cuda: the models need float64, which mps lacks",
-    )
-    require(
         copies in (1, trainer.world_size),
         f"trainer.devices times trainer.num_nodes must be the {copies} processes that were started",
     )

@@ -14,7 +14,7 @@ from esnfault.baselines import dbn
 from esnfault.baselines.cnn import LEAK, BispectrumCNN
 from esnfault.baselines.dropout import Dropout
 from esnfault.baselines.recurrent import FrameRNN
-from esnfault.baselines.wdcnn import WideKernelCNN
+from esnfault.baselines.wdcnn import Average, WideKernelCNN
 from esnfault.errors import EsnfaultError
 from esnfault.functional.bispectra import centred_plane
 from esnfault.nn.bispectrum import BispectrumValues
@@ -74,6 +74,13 @@ def test_recurrent_networks_ignore_padding(cell, lengths):
 def test_wdcnn_takes_any_window(length, channels):
     network = WideKernelCNN((channels, length), 5, 0)
     assert network(torch.randn(2, channels, length)).shape == (2, 5)
+
+
+@given(length=st.integers(1, 50))
+def test_average_equals_torchs_adaptive_pooling(length):
+    x, positions = torch.randn(2, 4, length, dtype=torch.float64), min(length, 3)
+    expected = F.adaptive_avg_pool1d(x, positions)
+    torch.testing.assert_close(Average(length, positions).double()(x), expected)
 
 
 def test_wdcnn_has_the_published_sizes_at_2048_samples():
