@@ -35,7 +35,8 @@ BEGINNINGS = {
     "table.md": r"### (Models on|Accuracy \(%\) against) [^\n]*\n\n\| Model \|",
     "table.tex": r"\\begin\{table\}\n\\centering\\footnotesize\\setlength.*\\providecommand",
     "ranks.csv": r"model,mean_rank,data_sets_won\n",
-    # Hydra writes this one in place, so a kill can leave it empty.
+    # Lightning and Hydra write these in place, so a kill can leave them empty.
+    "metrics.csv": r"\Z|[^\n]*learning_rate,[^\n]*train_loss.*\n,*1,+[\d.e-]+,+1,",
     "multirun.yaml": r"\Z|hydra:.*\n  redraw_split: ",
 }
 

@@ -8,3 +8,4 @@ logger: csv
 max_time: null
 gradient_clip_val: null
 deterministic: null
+# `callbacks` and `logger` also take Lightning's own objects, each written as {_target_: ...}.

@@ -1,5 +1,6 @@
 """The Lightning checkpoint from which an interrupted fit goes on."""
 
+import io
 import time
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from esnfault.errors import EsnfaultError
-from esnfault.files import replacing
+from esnfault.files import remove_parts, write_bytes
 
 NAME = "checkpoint.pt"
 MIN_PAUSE_SECONDS = 1.0
@@ -24,8 +25,8 @@ class SafeCheckpointIO(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
         if "://" in str(path):
             return super().save_checkpoint(checkpoint, path, storage_options)
-        with replacing(path) as temporary, temporary.open("wb") as file:
-            torch.save(checkpoint, file)
+        torch.save(checkpoint, content := io.BytesIO())
+        write_bytes(path, content.getvalue())
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
         return torch.load(path, map_location="cpu", weights_only=True)
@@ -66,3 +67,4 @@ class ResumePoint(Checkpoint):
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         trainer.strategy.remove_checkpoint(self.path)
+        remove_parts(self.path.parent)

@@ -1,6 +1,5 @@
 """A user's `trainer` options, checked and made into the arguments of Lightning's Trainer."""
 
-import csv
 import inspect
 import re
 import sys
@@ -19,6 +18,7 @@ from esnfault.baselines.processes import sharing_processes
 from esnfault.devices import resolve_device
 from esnfault.errors import require
 from esnfault.nn.stage import Training
+from esnfault.ownership import is_own
 
 # The stage's settings and `Learner` decide these, so a user's value would be ignored or do harm.
 RESERVED = re.compile(
@@ -93,16 +93,11 @@ class MetricsFile(CSVLogger):
     """The folder's metrics.csv. CSVLogger itself deletes any file of that name."""
 
     def __init__(self, folder: Path, name: str, version: str) -> None:
-        # Only an epoch's row is flushed, so every file of ours has its columns.
+        # Only an epoch's row is flushed, by which a later fit knows the file as ours.
         super().__init__(folder, name, version, flush_logs_every_n_steps=sys.maxsize)
-        if (path := Path(folder, "metrics.csv")).exists():
-            rows = csv.DictReader(path.read_text("ascii", "replace").splitlines())
-            columns = {"epoch", "learning_rate", "step", "train_loss"}
-            require(
-                columns.issubset(rows.fieldnames or columns)
-                and all(row["epoch"] == row["step"] for row in rows if row["train_loss"]),
-                f"{path}: is not esnfault's: move it, or choose another folder",
-            )
+        path = Path(folder, "metrics.csv")
+        is_free = not path.exists() or is_own(path, path.name)
+        require(is_free, f"{path}: is not esnfault's: move it, or choose another folder")
 
     def finalize(self, status: str) -> None:
         pass

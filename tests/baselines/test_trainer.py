@@ -80,13 +80,14 @@ def interrupted(tmp_path, monkeypatch):
 @pytest.mark.parametrize("stage", [WDCNN(), DBN(pretrain_epochs=1)])
 def test_a_resumed_fit_ends_as_an_uninterrupted_one(stage, interrupted, tmp_path):
     interrupted(stage)
+    (tmp_path / f".{'0' * 32}.part").write_text("what a kill in a write leaves")
     epochs = CountEpochs()
     resumed, whole = fit(stage, tmp_path, callbacks=[epochs]), fit(stage)
     assert epochs.count == 2
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
     assert resumed.diagnostics() == whole.diagnostics()
     assert logged(tmp_path) == [row["val_loss"] for row in whole.history]
-    assert not (tmp_path / checkpoint.NAME).exists()
+    assert [path.name for path in tmp_path.iterdir()] == ["metrics.csv"]
 
 
 @pytest.mark.parametrize(
