@@ -116,6 +116,8 @@ class Learner(LightningModule):
 
     def on_train_end(self) -> None:
         self.bar.close()
+        stoppers = self.trainer.early_stopping_callbacks
+        self.record["stopped_early"] = any(each.stopping_reason_message for each in stoppers)
 
     def _write(self, row: dict[str, Any]) -> None:
         """Loggers get the history's own rows, so a resumed fit's log is whole."""

@@ -51,7 +51,7 @@ class NetworkStage(Stage):
         self.seed = checks.whole("seed", seed, 0)
         self.temperature = checks.positive("temperature", temperature)
         self.history: list[dict[str, Any]] = []
-        self.best_epoch = 0
+        self.best_epoch, self.stopped_early = 0, False
         self.register_fitted("sizes", "fitted_temperature")
 
     @classmethod
@@ -81,6 +81,7 @@ class NetworkStage(Stage):
         network.load_state_dict(record["weights"])
         self.network, self.item_shape = network.to(device), tuple(shape)
         self.history, self.best_epoch = record["history"], record["best_epoch"]
+        self.stopped_early = record["stopped_early"]
         self.sizes = torch.tensor(sizes, device=device)
         self.fitted_temperature = torch.tensor(self.temperature, device=device)
         if held.any():
@@ -134,7 +135,7 @@ class NetworkStage(Stage):
         if not self.history:
             return {}
         accuracy = self.history[self.best_epoch - 1]["val_accuracy"]
-        is_late = self.best_epoch > (1 - LATE_SHARE) * len(self.history)
+        is_late = self.best_epoch > (1 - LATE_SHARE) * len(self.history) and not self.stopped_early
         return {
             "history": self.history,
             "best_epoch": self.best_epoch,

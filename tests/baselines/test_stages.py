@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from lightning.pytorch.callbacks import EarlyStopping
 from torch.nn import functional as F
 
 from esnfault.baselines import CNN, DBN, WDCNN, Recurrent
@@ -150,6 +151,8 @@ def test_a_fit_cut_short_is_still_improving():
     training = Training(validation=torch.arange(60) >= 30)
     fitted = model("lstm", epochs=3, learning_rate=1e-5).fit(x, labels, training)
     assert fitted.diagnostics()["still_improving"]
+    training.trainer["callbacks"] = EarlyStopping("val_loss", 9, patience=1)
+    assert not fitted.fit(x, labels, training).diagnostics()["still_improving"]
 
 
 @pytest.mark.parametrize("validation", [None, torch.arange(12) >= 9])
