@@ -1,6 +1,8 @@
 """Small made-up recordings, each class ringing at its own frequency."""
 
 import csv
+import json
+from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -67,3 +69,12 @@ def write_manifest(folder, rows):
         writer.writeheader()
         writer.writerows(rows)
     return folder / "manifest.csv"
+
+
+def read_csv(path):
+    with Path(path).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def result_in(folder):
+    return json.loads(Path(folder, "result.json").read_text())

@@ -18,14 +18,16 @@ from esnfault.cli.configuration import (
     out_as_written,
     quoted,
 )
-from esnfault.cli.jobs import job_folder
+from esnfault.cli.jobs import KILLED, SWEEP_CACHE, job_folder, record_failure
 from esnfault.cli.main import complain
 from esnfault.cli.sweeps import launch_sweep, require_launchable, sweep_job
 from esnfault.cli.table import show_table
 from esnfault.cli.targets import planned, trainer_options
+from esnfault.errors import EsnfaultError
 from esnfault.experiment import results
 from esnfault.experiment.estimate import estimated_seconds
 from esnfault.experiment.run import Config, data_hash_of, datamodule_of
+from esnfault.models.feature_cache import remove_cache
 from esnfault.ownership import LOCK, require_own, working_in
 from esnfault.progress import progress
 from esnfault.report.comparison import comparison_files
@@ -60,13 +62,14 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
 
     with working_in(folder):
-        for name, config in pending.items():
-            results.write_record(folder / name / results.JOB, {"config": config})
-            (folder / name / results.FAILURE).unlink(missing_ok=True)
         if pending:
-            names = f"+job={','.join(map(quoted, pending))}"
-            launch = [*request.shared, *into(folder), names, "hydra.sweep.subdir=${job}"]
-            launch_sweep(application, _job, launch, folder)
+            _launch(application, request, pending, folder)
+        for name in jobs:
+            # A job can be killed just after it has written its result.
+            if name not in pending and (folder / name / LOCK).exists():
+                with working_in(folder / name):
+                    results.tidy(folder / name)
+        remove_cache(folder / SWEEP_CACHE)
         show_table(folder, overwrite)
     failed = [name for name in jobs if not results.is_record(folder / name / results.RESULT)]
     if failed:
@@ -87,6 +90,20 @@ def _pending(jobs: dict[str, Config], folder: Path, overwrite: bool) -> dict[str
     # A job that took the whole process down last time must not keep the others from running.
     names.sort(key=lambda name: (folder / name / LOCK).exists())
     return {name: jobs[name] for name in names}
+
+
+def _launch(
+    application: Application, request: Request, pending: dict[str, Config], folder: Path
+) -> None:
+    for name, config in pending.items():
+        results.write_record(folder / name / results.JOB, {"config": config})
+        (folder / name / results.FAILURE).unlink(missing_ok=True)
+    names = f"+job={','.join(map(quoted, pending))}"
+    overrides = [*request.shared, *into(folder), names, "hydra.sweep.subdir=${job}"]
+    launch_sweep(application, _job, overrides, folder)
+    for name, config in pending.items():
+        if not any((folder / name / each).exists() for each in (results.RESULT, results.FAILURE)):
+            record_failure(config, folder / name, EsnfaultError(KILLED))
 
 
 def _job(composed: DictConfig) -> float | Exception | None:

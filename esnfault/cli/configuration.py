@@ -67,12 +67,9 @@ class Application:
 
     def compose(self, overrides: Sequence[str], sweeping: bool = False) -> DictConfig:
         """The configuration with Hydra's own part. Swept settings keep their defaults."""
+        if not sweeping:
+            require_one_run(overrides)
         with explained():
-            for each in OverridesParser.create().parse_overrides(list(overrides)):
-                require(
-                    sweeping or not each.is_sweep_override(),
-                    f"{each.input_line}: to sweep over values, add -m to `esnfault train`",
-                )
             mode = RunMode.MULTIRUN if sweeping else RunMode.RUN
             composed = self.loader.load_configuration(self.name, list(overrides), mode)
         require(
@@ -134,6 +131,14 @@ class Application:
         declared: Any = OmegaConf.to_container(config)
         require(isinstance(declared, dict), f"{path} must hold settings")
         return declared.get("model", declared)
+
+
+def require_one_run(overrides: Sequence[str]) -> None:
+    with explained():
+        parsed = OverridesParser.create().parse_overrides(list(overrides))
+    for each in parsed:
+        advice = "to sweep over values, add -m to `esnfault train`"
+        require(not each.is_sweep_override(), f"{each.input_line}: {advice}")
 
 
 def key_of(override: str) -> str:

@@ -48,7 +48,7 @@ def run_job(config: Config) -> Record | None:
     overwrite = checks.flag("overwrite", config["overwrite"])
     with working_in(folder) as was_killed:
         is_resumed = results.is_record(folder / results.JOB)
-        may_be_done = in_sweep or (is_resumed and not overwrite)
+        may_be_done = in_sweep or ((is_resumed or was_killed) and not overwrite)
         result = results.finished(config, folder, data_hash_of) if may_be_done else None
         if not result or (config["validate"] and VALIDATION not in result):
             results.require_free(folder, overwrite or bool(result), in_sweep)
@@ -66,7 +66,7 @@ def run_job(config: Config) -> Record | None:
                 raise
             result = _save(outcome, folder)
         results.tidy(folder)
-        if not in_sweep:
+        if not in_sweep and results.is_record(folder / results.JOB):
             (folder / results.JOB).unlink()
     return result
 
@@ -120,8 +120,12 @@ def _save(outcome: Outcome, folder: Path) -> Record:
     """Write a run's files in an order that never leaves a model beside another's report."""
     model = folder / FILE_NAME
 
+    stale = list(results.DESCRIPTIONS)
+    if _has_logs(folder) and "history" not in outcome.result["training"]:
+        stale += [results.METRICS, f"{results.REFIT}/{results.METRICS}"]
+
     def make_room() -> None:
-        for name in results.DESCRIPTIONS:
+        for name in stale:
             (folder / name).unlink(missing_ok=True)
 
     if outcome.model_file is None:
@@ -136,6 +140,13 @@ def _save(outcome: Outcome, folder: Path) -> Record:
     write_run_page(outcome.result, folder / results.REPORT)
     results.write_record(folder / results.RESULT, outcome.result)
     return outcome.result
+
+
+def _has_logs(folder: Path) -> bool:
+    """Whether `folder` holds the finished run of a network."""
+    with suppress(EsnfaultError):
+        return "history" in results.read_record(folder / results.RESULT).get("training", {})
+    return False
 
 
 def _as_launched(config: Config, folder: Path) -> tuple[Config, int | None]:

@@ -60,7 +60,7 @@ def _located(target: str) -> Any:
         return get_object(target)
     except (ImportError, ValueError) as error:
         cause, package = error.__cause__ or error, str(target).partition(".")[0]
-        if package in EXTRAS and getattr(cause, "name", None) == package:
+        if package in EXTRAS and str(getattr(cause, "name", "")).startswith(package):
             raise EsnfaultError(missing_extra(target, EXTRAS[package])) from None
         raise EsnfaultError(
             f"{target} cannot be imported ({cause}): install it, or add its folder to PYTHONPATH"

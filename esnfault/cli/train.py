@@ -22,6 +22,7 @@ from esnfault.cli.configuration import (
     out_as_written,
     plain,
     quoted,
+    require_one_run,
 )
 from esnfault.cli.jobs import for_hydra, job_folder, run_job
 from esnfault.cli.main import complain
@@ -44,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     composed = application.compose(overrides, sweeping=True)
     sweeping = arguments.multirun or composed.hydra.mode == RunMode.MULTIRUN
     if not sweeping:
-        composed = application.compose(overrides)
+        require_one_run(overrides)
     # The suffix keeps runs that start in the same second apart.
     fresh = time.strftime("runs/%Y-%m-%d_%H-%M-%S_") + uuid.uuid4().hex[:4]
     written = out_as_written(composed, sweeping) or fresh

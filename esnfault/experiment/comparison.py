@@ -76,7 +76,7 @@ class Row:
 
 @dataclass
 class Table:
-    """Rows that were scored on the same test sets."""
+    """Rows that were scored on the same test recordings."""
 
     rows: list[Row]
     example: Record  # one of the runs, to describe the data and the split by
@@ -127,11 +127,12 @@ def collect_tables(folder: Path) -> list[Table]:
     records = _records(folder)
     require(records, f"{folder}: holds no runs: no {results.RESULT} was found under it")
     done = [record for record in records if "error" not in record]
-    # A failed run has no hashes. It goes with the runs that were given the same data and split.
-    key_for = {_protocol(record): _test_sets(record) for record in done}
+    keys = _table_keys(done)
     groups: dict[str, list[Record]] = defaultdict(list)
-    for record in done:
-        groups[_test_sets(record)].append(record)
+    for key, record in zip(keys, done, strict=True):
+        groups[key].append(record)
+    # A failed run has no hashes. It goes with the runs that were given the same data and split.
+    key_for = dict(zip(map(_protocol, done), keys, strict=True))
     for record in records:
         if "error" in record:
             groups[key_for.get(_protocol(record), _protocol(record))].append(record)
@@ -186,6 +187,21 @@ def _test_sets(record: Record) -> str:
     """Equal for runs that may share a column. An experiment that redraws does so for every row."""
     splits = _protocol(record) if _place(record).get("redrawn") else record["split_hash"]
     return json.dumps([record["data_hash"], splits, *map(_place(record).get, ("sweep", "data"))])
+
+
+def _table_keys(runs: list[Record]) -> list[str]:
+    """Equal for runs on the same test sets, or on the same recordings cut as each model wants."""
+    alike: dict[str, list[Record]] = defaultdict(list)
+    for run in runs:
+        if "recordings_hash" in run:
+            is_redrawn = _place(run).get("redrawn")
+            alike[f"{_protocol(run)} {is_redrawn or run['recordings_hash']}"].append(run)
+    joined = {}
+    for group in alike.values():
+        # Where one cut has given two test sets, the recordings themselves have changed.
+        if len({*map(_test_sets, group)}) == len({run["windows"] for run in group}) > 1:
+            joined |= dict.fromkeys(map(_test_sets, group), _test_sets(group[0]))
+    return [joined.get(key, key) for key in map(_test_sets, runs)]
 
 
 def _rows(records: list[Record]) -> list[Row]:

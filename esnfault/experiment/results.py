@@ -84,4 +84,6 @@ def tidy(folder: Path) -> None:
     """Remove what only served to resume a run that is now complete."""
     for journal in folder.glob(JOURNALS):
         journal.unlink()
+    if is_record(folder / FAILURE):
+        (folder / FAILURE).unlink()
     remove_parts(folder / REFIT)

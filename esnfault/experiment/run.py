@@ -1,8 +1,10 @@
 """One run: fit and score one model. It never asks which model that is."""
 
+import json
 import platform
 from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +14,7 @@ import torch
 
 from esnfault import __version__, checks
 from esnfault.data.datamodule import FaultDataModule
-from esnfault.data.dataset import Dataset
+from esnfault.data.dataset import Dataset, digest
 from esnfault.data.measurement import check_together
 from esnfault.data.settings import DataSettings, SplitSettings
 from esnfault.data.splits import Split
@@ -75,6 +77,19 @@ def data_hash_of(config: Config) -> str:
     return datamodule_of(config).dataset.content_hash()
 
 
+def recordings_hash(data: Dataset, split: Split) -> str:
+    """Of the recordings' names and labels on each side, which do not depend on their windows."""
+    label_of = dict(zip(data.context.recording.tolist(), data.labels.tolist(), strict=True))
+    sides = [
+        [
+            (data.recordings[each], data.classes[label_of[each]])
+            for each in np.unique(data.context.recording[side]).tolist()
+        ]
+        for side in (split.training_side, split.test)
+    ]
+    return digest(np.frombuffer(json.dumps(sides).encode(), np.uint8))
+
+
 def settings_of[Settings: (DataSettings, SplitSettings, SearchSettings)](
     kind: type[Settings], values: Config
 ) -> Settings:
@@ -87,6 +102,9 @@ def run(config: Config, folder: Path, plan: Plan, trainer: dict[str, Any]) -> Ou
     """Fit and score the model. Only logs, and what resumes a fit, are written into `folder`."""
     refit = checks.flag("refit", config["refit"])
     validate = checks.flag("validate", config["validate"] or False)
+    if plan.is_network():
+        for each in [folder, *[folder / results.REFIT] * refit]:
+            _require_own_logs(Training(trainer=trainer, folder=each), config["overwrite"])
     data = datamodule_of(config)
     dataset, split = data.dataset, data.split
     cache = config["cache"]["path"] and FeatureCache(
@@ -141,6 +159,26 @@ def run(config: Config, folder: Path, plan: Plan, trainer: dict[str, Any]) -> Ou
     content = None if obstacle else serialized(saved)
     result |= {"refit": saved is not model, "notes": notes, "model_bytes": content and len(content)}
     return Outcome(result, content, scores.windows, scores.recordings)
+
+
+def _require_own_logs(training: Training, overwrite: bool) -> None:
+    """Raise now what the trainer would, after a search, about files that it has not written."""
+    from esnfault.baselines.checkpoint import ResumePoint
+    from esnfault.baselines.options import loggers_of
+
+    assert training.folder is not None
+    checks_by_name = {
+        results.METRICS: partial(loggers_of, training),
+        results.CHECKPOINT: ResumePoint(training.folder, "").earlier,
+    }
+    for name, check in checks_by_name.items():
+        try:
+            check()
+        except EsnfaultError:
+            path = training.folder / name
+            if not (overwrite and path.is_file()):
+                raise
+            path.unlink()
 
 
 def _refitted(model: Model, dataset: Dataset, side: Dataset, training: Training) -> Model:
@@ -198,6 +236,7 @@ def _provenance(
         "seed": config["seed"],
         "data_hash": data.content_hash(),
         "split_hash": split.content_hash(),
+        "recordings_hash": recordings_hash(data, split),
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
         "threads": torch.get_num_threads(),
         "versions": {"esnfault": __version__, "python": platform.python_version(), **versions},

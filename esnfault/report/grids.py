@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from esnfault.experiment.comparison import Row, Table, mean_ranks
 from esnfault.experiment.evaluation import OUTCOMES
-from esnfault.text import duration
+from esnfault.text import duration, some
 
 NONE = "-"
 RECORDINGS = "Recordings right / wrong / unknown"
@@ -101,8 +101,7 @@ def _summary(table: Table, is_alone: bool) -> Grid:
     if "error" not in run:
         over = "redrawn splits" if table.place.get("redrawn") else "seeds"
         caption = (
-            f"{run['n_train']} training and {run['n_test']} test {run['windows']}. "
-            f"{run['split']['sentence']} Mean ± standard deviation over {over}."
+            f"{_windows(table)} {run['split']['sentence']} Mean ± standard deviation over {over}."
         )
         if not is_alone and not table.place.get("data"):
             caption += (
@@ -114,6 +113,22 @@ def _summary(table: Table, is_alone: bool) -> Grid:
     if table.distinction and not table.place.get("data"):
         title += f" ({table.distinction})"
     return Grid(title, caption, list(columns), rows)
+
+
+def _windows(table: Table) -> str:
+    """How many windows there were, for each way in which the rows have cut the recordings."""
+    cuts: dict[str, list[Row]] = defaultdict(list)
+    for row in table.rows:
+        if row.runs:
+            cuts[row.runs[0]["windows"]].append(row)
+    usual, *others = sorted(cuts.values(), key=len, reverse=True)
+
+    def counts(rows: list[Row]) -> str:
+        return "{n_train} training and {n_test} test {windows}".format_map(rows[0].runs[0])
+
+    own = (f"{some(row.name for row in rows)}: {counts(rows)}." for rows in others)
+    same = ["All were tested on the same recordings, each on its own windows."] * bool(others)
+    return " ".join([f"{counts(usual)}.", *own, *same])
 
 
 def _by_split(table: Table) -> Grid:

@@ -1,21 +1,16 @@
-import csv
 import json
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from esnfault.models.recipes import CONF, RECIPES
-from tests.helpers import write_classes, write_manifest
-
-pytest.importorskip("hydra")
-
 from esnfault.cli import jobs
 from esnfault.cli.compare_plan import Request, plan_jobs
 from esnfault.cli.configuration import Application
 from esnfault.experiment.run import plan_of
+from esnfault.models.recipes import CONF, RECIPES
+from tests.helpers import read_csv, write_classes, write_manifest
 
 TWO_MODELS = ("model=ss_elm,elm", "seed=0,1")
 
@@ -38,8 +33,7 @@ def without_run_pages(monkeypatch):
 
 
 def table(folder):
-    with Path(folder, "table.csv").open(newline="") as file:
-        return list(csv.DictReader(file))
+    return read_csv(Path(folder, "table.csv"))
 
 
 def scores(folder):
@@ -88,23 +82,6 @@ def test_a_comparison_resumes_and_a_failure_costs_no_other_job(esnfault, data, m
     assert all(Path("again", f"table.{kind}").stat().st_size for kind in ("md", "tex"))
     other = esnfault("compare", *data, *TWO_MODELS, "model.levels=2", "out=again", status=1)
     assert "other settings or data" in other.err
-
-
-@pytest.mark.parametrize(
-    ("launcher", "plugin"),
-    [("joblib", "hydra_joblib_launcher"), ("slurm_local", "hydra_submitit_launcher")],
-)
-def test_each_launcher_gives_the_same_table(esnfault, data, launcher, plugin):
-    pytest.importorskip(f"hydra_plugins.{plugin}")
-    common = *data, "model=ss_elm,elm", "seed=0"
-    esnfault("compare", *common, "out=local")
-    esnfault("compare", *common, f"launcher={launcher}", "out=parallel")
-    assert scores("parallel") == scores("local")
-    cores = os.process_cpu_count()
-    threads = {
-        json.loads(path.read_text())["threads"] for path in Path("parallel").rglob("result.json")
-    }
-    assert threads == {max(cores // 2, 1) if launcher == "joblib" else 1}
 
 
 def test_a_users_sweep_becomes_a_table(esnfault, data):

@@ -8,9 +8,7 @@ from sklearn import metrics as reference
 
 import esnfault as package
 from esnfault.experiment.metrics import calibration, classification_metrics
-from tests.helpers import write_classes, write_manifest
-
-pytest.importorskip("hydra")
+from tests.helpers import result_in, write_classes, write_manifest
 
 QUICK = ("data=files", "model=spectrum_ridge", "data.window=512")
 
@@ -20,14 +18,10 @@ def data(tmp_path_factory):
     return f"data.path={write_classes(tmp_path_factory.mktemp('data'))}"
 
 
-def result(folder):
-    return json.loads(Path(folder, "result.json").read_text())
-
-
 def test_a_run_prints_and_writes_its_result(esnfault, data):
     printed = esnfault("train", *QUICK, data).out
     (folder,) = Path("runs").iterdir()
-    found = result(folder)
+    found = result_in(folder)
     assert {path.name for path in folder.iterdir()} == {
         "model.safetensors",
         "report.html",
@@ -66,7 +60,7 @@ def test_an_earlier_run_is_never_overwritten_silently(esnfault, data):
     )
     assert Path("run/model.safetensors").read_bytes() == before
     esnfault("train", *QUICK, data, "out=run", "model.ridge=1", "overwrite=true")
-    assert result("run")["training"]["ridge"] == 1
+    assert result_in("run")["training"]["ridge"] == 1
 
 
 def test_paths_and_labels_stay_text(esnfault):
@@ -75,7 +69,7 @@ def test_paths_and_labels_stay_text(esnfault):
     (folder / "knock").rename(folder / label)
     (folder / "normal").rename(folder / "007")
     printed = esnfault("train", *QUICK, f"data.path={folder}", "data.healthy=007", "out=my run=1")
-    assert result("my run=1")["healthy"] == "007"
+    assert result_in("my run=1")["healthy"] == "007"
     assert "\x1b" not in printed.out
     page = Path("my run=1/report.html").read_text()
     assert "<script>" not in page and "&lt;script&gt;" in page
@@ -94,7 +88,7 @@ def test_changing_the_test_labels_changes_nothing_that_is_chosen(esnfault):
         manifest = write_manifest(Path(), rows)
         esnfault("train", *QUICK, *search.split(), f"data.path={manifest}", f"out={out}")
         rows[0]["label"], rows[4]["label"] = rows[4]["label"], rows[0]["label"]
-    true, swapped = result("true"), result("swapped")
+    true, swapped = result_in("true"), result_in("swapped")
     assert true["search"] == swapped["search"]
     assert true["accuracy"] == pytest.approx(1 - swapped["accuracy"]) and true["accuracy"] > 0.9
     first, second = (package.load(out).model_.pipeline.state_dict() for out in ("true", "swapped"))
@@ -106,7 +100,7 @@ def test_a_network_trains_logs_and_refits(esnfault, data):
     esnfault(
         "train", *QUICK, data, "model=gru", "model.epochs=3", "trainer.benchmark=false", "out=run"
     )
-    training = result("run")["training"]
+    training = result_in("run")["training"]
     assert len(training["history"]) == 3 and Path("run/metrics.csv").exists()
     assert package.load("run").settings["epochs"] == training["best_epoch"]
 
@@ -124,7 +118,7 @@ def test_two_processes_count_the_test_set_once(esnfault, data):
         "refit=false",
         "out=run",
     )
-    assert np.sum(result("run")["confusion"], 1).tolist() == [13, 13, 13]
+    assert np.sum(result_in("run")["confusion"], 1).tolist() == [13, 13, 13]
 
 
 def test_healthy_recordings_alone_give_a_detector(esnfault):
@@ -133,7 +127,7 @@ def test_healthy_recordings_alone_give_a_detector(esnfault):
     printed = esnfault(
         "train", *QUICK, "data.path=healthy", "model.false_alarm_rate=0.1", "out=run"
     )
-    assert "detector" in printed.out and result("run")["classes"] == ["normal", "abnormal"]
+    assert "detector" in printed.out and result_in("run")["classes"] == ["normal", "abnormal"]
     answers = json.loads(
         esnfault("predict", "run", "all/normal/0.wav", "all/knock/0.wav", "--json").out
     )
@@ -147,7 +141,7 @@ def test_a_detector_is_scored_on_faults_kept_for_testing(esnfault):
         {"path": f"{i}.wav", "label": label, "split": side} for i, (label, side) in enumerate(sides)
     ]
     esnfault("train", *QUICK, f"data.path={write_manifest(Path(), rows)}", "out=run")
-    assert result("run")["auroc"] == 1 and result("run")["missed_fault_rate"] == 0
+    assert result_in("run")["auroc"] == 1 and result_in("run")["missed_fault_rate"] == 0
 
 
 def test_simulated_files_train_like_the_simulator_and_are_never_overwritten(esnfault):
@@ -163,11 +157,11 @@ def test_simulated_files_train_like_the_simulator_and_are_never_overwritten(esnf
         "data.recordings=2",
         "out=b",
     )
-    assert result("a")["n_train"] == result("b")["n_train"] == 33
-    assert "simulated" in result("a")["data"] and "simulated" in result("b")["data"]
+    assert result_in("a")["n_train"] == result_in("b")["n_train"] == 33
+    assert "simulated" in result_in("a")["data"] and "simulated" in result_in("b")["data"]
     esnfault("simulate", "tacho", "--tacho", *small.split())
     esnfault("train", "model=ss_elm", "data=files", "data.path=tacho", "out=c")
-    assert "tacho" in result("c")["windows"]
+    assert "tacho" in result_in("c")["windows"]
     assert (
         json.loads(esnfault("predict", "c", next(Path("tacho").glob("*.wav")), "--json").out)[0][
             "windows"
