@@ -12,7 +12,8 @@ from esnfault.errors import EsnfaultError, require
 from esnfault.files import make_folder, remove_parts
 
 LOCK = ".esnfault.lock"
-HEAD_BYTES = 2**22
+# A record has its settings at its end, and one of very many classes is long.
+HEAD_BYTES, RECORD_BYTES = 2**22, 2**28
 
 
 def _page(template: str, heading: str) -> str:
@@ -34,6 +35,7 @@ BEGINNINGS = {
     "table.csv": r"model,accuracy,accuracy_std,macro_f1,missed_fault_rate,",
     "table.md": r"### (Models on|Accuracy \(%\) against) [^\n]*\n\n\| Model \|",
     "table.tex": r"\\begin\{table\}\n\\centering\\footnotesize\\setlength.*\\providecommand",
+    "checkpoint.pt": r"PK.*\x08\0\0\0identity",
     "ranks.csv": r"model,mean_rank,data_sets_won\n",
     # Lightning and Hydra write these in place, so a kill can leave them empty.
     "metrics.csv": r"\Z|[^\n]*learning_rate,[^\n]*train_loss.*\n,*1,+[\d.e-]+,+1,",
@@ -46,7 +48,8 @@ def is_own(path: Path, kind: str) -> bool:
     if not path.is_file():
         return False
     with suppress(OSError), path.open("rb") as file:
-        return bool(re.match(BEGINNINGS[kind].encode(), file.read(HEAD_BYTES), re.DOTALL))
+        head = file.read(min(path.stat().st_size, RECORD_BYTES if kind == "record" else HEAD_BYTES))
+        return bool(re.match(BEGINNINGS[kind].encode(), head, re.DOTALL))
     return False
 
 

@@ -4,8 +4,9 @@ import inspect
 from functools import partial
 from typing import Any
 
+from hydra._internal.utils import _locate
 from hydra.errors import InstantiationException
-from hydra.utils import get_object, instantiate
+from hydra.utils import instantiate
 
 from esnfault.errors import EsnfaultError, concerning, require
 from esnfault.experiment.run import Config, plan_of
@@ -57,8 +58,9 @@ def _made(node: Config, **more: Any) -> Any:
 
 def _located(target: str) -> Any:
     try:
-        return get_object(target)
-    except (ImportError, ValueError) as error:
+        # `get_object` would also print the error.
+        return _locate(target)
+    except (AttributeError, ImportError, ValueError) as error:
         cause, package = error.__cause__ or error, str(target).partition(".")[0]
         if package in EXTRAS and str(getattr(cause, "name", "")).startswith(package):
             raise EsnfaultError(missing_extra(target, EXTRAS[package])) from None

@@ -4,7 +4,6 @@ import json
 import platform
 from collections.abc import Callable
 from dataclasses import fields, replace
-from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +30,7 @@ from esnfault.models.search import SearchSettings
 from esnfault.models.storage import serialized, why_unsavable
 from esnfault.nn.context import numbered
 from esnfault.nn.stage import Training
+from esnfault.ownership import is_own, require_own
 
 Config = dict[str, Any]
 
@@ -104,7 +104,7 @@ def run(config: Config, folder: Path, plan: Plan, trainer: dict[str, Any]) -> Ou
     validate = checks.flag("validate", config["validate"] or False)
     if plan.is_network():
         for each in [folder, *[folder / results.REFIT] * refit]:
-            _require_own_logs(Training(trainer=trainer, folder=each), config["overwrite"])
+            _require_own_logs(each, config["overwrite"])
     data = datamodule_of(config)
     dataset, split = data.dataset, data.split
     cache = config["cache"]["path"] and FeatureCache(
@@ -161,24 +161,13 @@ def run(config: Config, folder: Path, plan: Plan, trainer: dict[str, Any]) -> Ou
     return Outcome(result, content, scores.windows, scores.recordings)
 
 
-def _require_own_logs(training: Training, overwrite: bool) -> None:
-    """Raise now what the trainer would, after a search, about files that it has not written."""
-    from esnfault.baselines.checkpoint import ResumePoint
-    from esnfault.baselines.options import loggers_of
-
-    assert training.folder is not None
-    checks_by_name = {
-        results.METRICS: partial(loggers_of, training),
-        results.CHECKPOINT: ResumePoint(training.folder, "").earlier,
-    }
-    for name, check in checks_by_name.items():
-        try:
-            check()
-        except EsnfaultError:
-            path = training.folder / name
-            if not (overwrite and path.is_file()):
-                raise
-            path.unlink()
+def _require_own_logs(folder: Path, overwrite: bool) -> None:
+    """Refuse now, not after a search, a user's files under the names of a network's."""
+    metrics, checkpoint = folder / results.METRICS, folder / results.CHECKPOINT
+    require_own({metrics: metrics.name, checkpoint: checkpoint.name}, overwrite)
+    for path in (metrics, checkpoint):
+        if not is_own(path, path.name):
+            path.unlink(missing_ok=True)
 
 
 def _refitted(model: Model, dataset: Dataset, side: Dataset, training: Training) -> Model:

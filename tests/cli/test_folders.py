@@ -54,6 +54,21 @@ def test_overwrite_replaces_them_and_leaves_no_old_logs(esnfault, tiny, plain_pa
     assert not list(Path("out").rglob("metrics.csv"))
 
 
+def test_an_interrupted_network_goes_on_from_its_own_files(
+    esnfault, tiny, plain_pages, monkeypatch
+):
+    def interrupt(self, trainer, module):
+        trainer.save_checkpoint(self.path)
+        raise KeyboardInterrupt
+
+    command = "train", *tiny, "model=gru", "model.epochs=2", "refit=false", "out=run"
+    with monkeypatch.context() as patch:
+        patch.setattr("esnfault.baselines.checkpoint.ResumePoint.on_train_epoch_end", interrupt)
+        esnfault(*command, status=130)
+    esnfault(*command)
+    assert result_in("run")["resumed"] and not Path("run/checkpoint.pt").exists()
+
+
 def test_files_that_only_look_like_a_sweeps_stay(esnfault, tiny, plain_pages):
     names = "search-a.jsonl", "checkpoint.pt", "metrics.csv", ".a.part", "a.features", "size.lock"
     plant(*(f"s/{folder}/{name}" for folder in ("0", ".feature-cache") for name in names))
