@@ -78,14 +78,14 @@ def data_hash_of(config: Config) -> str:
 
 
 def recordings_hash(data: Dataset, split: Split) -> str:
-    """Of the recordings' names and labels on each side, which do not depend on their windows."""
+    """Of the names and labels of all recordings and of those tested, however they are cut."""
     label_of = dict(zip(data.context.recording.tolist(), data.labels.tolist(), strict=True))
     sides = [
         [
             (data.recordings[each], data.classes[label_of[each]])
             for each in np.unique(data.context.recording[side]).tolist()
         ]
-        for side in (split.training_side, split.test)
+        for side in (slice(None), split.test)
     ]
     return digest(np.frombuffer(json.dumps(sides).encode(), np.uint8))
 
