@@ -19,7 +19,7 @@ SLIGHT_CLIPPING = 0.01
 PILE_UP = 3
 SHORTEST_DROPOUT = 32
 # A shorter hold counts if the signal jumps by this many of its finest steps at either end.
-SHORTEST_HOLD, JUMP_STEPS = 8, 16
+SHORTEST_HOLD, JUMP_STEPS = 8, 32
 DROPOUT_CHANCE = 1e-6
 # An impact rings, so some samples lie between it and the rest. A few samples this many times
 # further out than all others are a glitch, and so is any minority at the second ratio.
@@ -154,5 +154,5 @@ def find_dropouts(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         np.maximum(steps[starts], steps[starts + lengths]) >= JUMP_STEPS * steps[steps > 0].min()
     )
     is_chance = (len(values) - repeats) * (repeats / len(values)) ** lengths >= DROPOUT_CHANCE
-    is_dropout = is_jump | ((lengths >= SHORTEST_DROPOUT) & ~is_chance)
-    return starts[is_dropout & ~is_clipping], lengths[is_dropout & ~is_clipping]
+    is_dropout = (is_jump | (lengths >= SHORTEST_DROPOUT)) & ~is_chance & ~is_clipping
+    return starts[is_dropout], lengths[is_dropout]

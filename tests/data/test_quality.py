@@ -73,3 +73,9 @@ def test_clipping_is_told_from_peaks_and_coarse_steps():
     rows = [values, np.round(values * 20), np.sin(np.arange(8192) * 0.1234), values.clip(max=0.1)]
     found = clipped_samples(np.stack(rows))
     assert not found[:3].any() and np.array_equal(found[3], values >= 0.1)
+
+
+def test_a_stray_sample_beyond_the_limit_does_not_hide_clipping():
+    values = signal().clip(min=-0.1)
+    values[np.argmin(values)] -= 2**-15
+    assert np.array_equal(clipped_samples(values[None])[0], values <= -0.1)

@@ -44,6 +44,10 @@ class Tally:
     first_dropout: int = 0  # counted from 1
     glitch: str | None = None
 
+    @property
+    def is_flat(self) -> bool:
+        return self.low == self.high
+
     def add(self, values: np.ndarray, offset: int) -> None:
         low, high = float(values.min()), float(values.max())
         self.low, self.high = min(self.low, low), max(self.high, high)

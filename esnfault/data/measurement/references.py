@@ -6,20 +6,21 @@ from typing import NamedTuple, Self
 import numpy as np
 import torch
 
-from esnfault.data.measurement import shaft
+from esnfault.data.measurement import shaft, spectra
 from esnfault.data.measurement.profile import Profile
 from esnfault.functional.held_out import spread_out
 from esnfault.nn.stage import Stage
 
 MOST_REFERENCES = 48
-# Among recordings that nobody has vouched for, this share must agree with a reading.
-QUORUM = 0.25
 
 
 class Others(NamedTuple):
     """One row for each recording to compare with."""
 
     floors: np.ndarray  # (n, channels, bands)
+    resonances: np.ndarray
+    levels: np.ndarray  # (n, channels), NaN if it is too short to have floors
+    textures: np.ndarray
     patterns: np.ndarray  # (n, 2 x orders): its lines, or zeros unless they bear its speed out
     is_contradicted: np.ndarray  # (n,): its lines do not fit its stated speed
     sample_rates: np.ndarray  # (n,), NaN if not known
@@ -32,6 +33,8 @@ class Others(NamedTuple):
         rows = [
             (
                 each.floors,
+                spectra.resonances(each.floors),
+                *spectra.level_and_texture(each.floors),
                 shaft.pattern(each.lines),
                 shaft.rival_ratio(each.lines) is not None,
                 each.sample_rate or np.nan,
@@ -43,18 +46,15 @@ class Others(NamedTuple):
         ]
         return cls(*(np.array(column, np.float32) for column in zip(*rows, strict=True)))
 
-    def only(self, index: np.ndarray) -> Others:
-        return Others(*(column[index] for column in self))
+    def only(self, is_kept: np.ndarray) -> Others | None:
+        if is_kept.all():
+            return self
+        return Others(*(column[is_kept] for column in self)) if is_kept.any() else None
 
 
 def chosen(count: int, most: int = MOST_REFERENCES) -> np.ndarray:
     """The positions of those among `count` recordings that serve as references."""
     return spread_out(torch.arange(count), most).numpy()
-
-
-def agreed(values: np.ndarray, quorum: float) -> np.ndarray:
-    """The highest value that this share of the others reaches. They lie along the last axis."""
-    return np.sort(values)[..., -1 - int(quorum * (values.shape[-1] - 1))]
 
 
 class References(Stage):
@@ -65,7 +65,7 @@ class References(Stage):
         self.register_fitted(*Others._fields)
 
     def others(self) -> Others | None:
-        columns = [self.get_buffer(name).numpy().astype(np.float32) for name in Others._fields]
+        columns = [self.get_buffer(name).float().numpy() for name in Others._fields]
         return Others(*columns) if len(columns[0]) else None
 
     def learn(self, profiles: Sequence[Profile]) -> Self:
@@ -76,9 +76,15 @@ class References(Stage):
         room = MOST_REFERENCES - min(len(old.floors), MOST_REFERENCES // 2) if old else None
         others = Others.of([profiles[at] for at in chosen(len(profiles), room or MOST_REFERENCES)])
         if old:
-            old = old.only(chosen(len(old.floors), MOST_REFERENCES - len(others.floors)))
-            others = Others(*map(np.concatenate, zip(old, others, strict=True)))
+            kept = chosen(len(old.floors), MOST_REFERENCES - len(others.floors))
+            others = Others(
+                *(np.concatenate([a[kept], b]) for a, b in zip(old, others, strict=True))
+            )
         for name, column in others._asdict().items():
             values = torch.from_numpy(column)
-            setattr(self, name, values.half() if name in ("floors", "patterns") else values)
+            setattr(
+                self,
+                name,
+                values.half() if name in ("floors", "resonances", "patterns") else values,
+            )
         return self

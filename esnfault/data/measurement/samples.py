@@ -24,13 +24,13 @@ def sample_findings(profile: Profile, others: Others | None, window: float) -> I
         text = f"Its time column has {profile.gaps} gap{'s' * (profile.gaps > 1)}"
         spoilt = profile.gaps * window / profile.length
         yield Finding(f"{text}: samples were dropped.", spoilt > MOST_SPOILT)
-    is_silent = all(each.low == each.high for each in profile.channels)
+    is_silent = all(each.is_flat for each in profile.channels)
     for row, channel in enumerate(profile.channels):
         swings, clipped, dropped = np.zeros((3, 1))
         if others:
             swings, clipped = others.swings[:, row], others.clipped[:, row]
             dropped = others.dropped[:, row]
-        if channel.low == channel.high:
+        if channel.is_flat:
             # The judge itself tells a recording that is silent throughout.
             is_harmless = is_silent or bool(others and not np.median(swings))
             yield Finding(

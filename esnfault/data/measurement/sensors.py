@@ -1,44 +1,83 @@
-"""Faults that the spectrum's floor shows: a dead channel, swapped cables and a wrong rate."""
+"""Dead channels and swapped cables, from the floors of the channels' spectra."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from esnfault.data.measurement.spectra import BANDS_PER_OCTAVE, REACH, resonances
+from esnfault.data.measurement.matching import SURE, Bar, agreed
+from esnfault.data.measurement.profile import Profile
+from esnfault.data.measurement.references import Others
+from esnfault.data.measurement.spectra import level_and_texture, resonances
+from esnfault.data.quality import Finding
 
-FEWEST_BANDS = 2 * BANDS_PER_OCTAVE
-# Differences this small are chance, so they must not correlate well.
-CHANCE_DB = 1.0
-# Resonances count up to this height, so that a match takes several of them.
-FULL_RESONANCE_DB = 3.0
-# Rates from a quarter to four times the stated one, and a little more.
-SHIFTS = np.arange(-2 * BANDS_PER_OCTAVE - 2, 2 * BANDS_PER_OCTAVE + 3)
-IS_STATED = np.abs(SHIFTS) <= 1
+# A dead channel is far smoother than ever and somewhat quiet. Or it is far quieter than ever, and
+# either somewhat smoother or the only one to be so quiet.
+SMOOTHER, FAR_SMOOTHER = 0.6, 0.4
+QUIETER_DB, FAR_QUIETER_DB = 6, 20
+# With nothing to compare with: the textures of electrical noise, and of any machine.
+NOISE_DB, MACHINE_DB = 0.4, 0.8
+
+SWAPPED, RESONANCES_SWAPPED = Bar(0.4, 0.6), Bar(0.3, 0.75)
+# Two channels that differ by this little may do so by chance, and must not correlate well.
+CHANCE_DB = 2.0
 # A channel's gain is more easily changed than its spectrum, so it counts less.
 GAIN_WEIGHT = 0.5
 
 
-def level_and_texture(floors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For (..., bands) floors: the level of the louder bands, and the usual size of resonances.
+def dead_channels(profile: Profile, others: Others | None, quorum: float) -> list[Finding]:
+    level, texture = level_and_texture(profile.floors)
+    if others:
+        fall = -agreed(-others.levels.T, quorum) - level
+        smoothest = -agreed(-others.textures.T, quorum)
+        is_quiet = np.median(others.levels, 0) - level > QUIETER_DB
+        is_dead = is_quiet & (texture < FAR_SMOOTHER * smoothest)
+        is_dead |= (fall > FAR_QUIETER_DB) & (texture < SMOOTHER * smoothest)
+        is_dead |= fall > FAR_QUIETER_DB + max(fall.min(), 0)
+    else:
+        units = np.array([each.unit or "" for each in profile.channels])
+        is_louder = (units == units[:, None]) & (level > level[:, None] + FAR_QUIETER_DB)
+        is_dead = (is_louder & (texture > MACHINE_DB)).any(1) & (texture < NOISE_DB)
+    return [
+        Finding(
+            f"Channel {channel.name} seems dead: little of the machine is heard in it. Check its "
+            "sensor, and that the machine runs.",
+            others is not None,
+        )
+        for channel, is_found in zip(profile.channels, is_dead, strict=True)
+        if is_found and not channel.is_flat
+    ]
 
-    Both are in dB, and mains hum alters neither.
-    """
-    return _quantile(floors, 0.75), _quantile(np.abs(resonances(floors)), 0.4)
+
+def swapped_cables(profile: Profile, others: Others, quorum: float) -> list[Finding]:
+    """The pair of channels that most clearly looks swapped, if any does."""
+    if len(profile.channels) < 2:
+        return []
+
+    def readings(own: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        likeness = _pair_likeness(own, other)
+        return agreed(-likeness, quorum), agreed(likeness, quorum)
+
+    swapped, stated = readings(profile.floors, others.floors)
+    if (is_swapped := SWAPPED.is_cleared(swapped, stated)).any():
+        # A fault that grows in one channel also turns a difference round, but moves no resonance.
+        in_detail = readings(resonances(profile.floors), others.resonances)
+        is_swapped &= (swapped > SURE) | RESONANCES_SWAPPED.is_cleared(*in_detail)
+    if not is_swapped.any():
+        return []
+    pair = np.unravel_index((is_swapped * (swapped - stated)).argmax(), stated.shape)
+    first, second = (profile.channels[row].name for row in sorted(pair))
+    text = f"Channels {first} and {second} seem to be swapped, by their spectra in other recordings"
+    return [Finding(f"{text}: check the cables.", True)]
 
 
-def _quantile(values: np.ndarray, share: float) -> np.ndarray:
-    """Along the last axis and without its NaNs. NumPy's own takes a row at a time."""
-    at = (share * (~np.isnan(values)).sum(-1, keepdims=True)).astype(int)
-    return np.take_along_axis(np.sort(values), at, -1)[..., 0]
-
-
-def pair_likeness(floors: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(channels, channels, n): how like that of each other recording a pair's difference is.
+def _pair_likeness(floors: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(channels, channels, n): how like that in each other recording a pair's difference is.
 
     The difference of two channels depends on where they are, and little on what shakes them.
     Swapped cables negate it.
     """
-    is_shared = ~np.isnan(others[:, :1] + floors[:1])
-    count = is_shared.sum(-1, keepdims=True).clip(1)
+    is_used = ~np.isnan(floors[0])
+    floors, others = floors[:, is_used], others[..., is_used]
+    is_shared = ~np.isnan(others[:, :1])
+    count = is_shared.sum(-1, keepdims=True, dtype=np.float32).clip(1)
 
     def centred(values: np.ndarray) -> np.ndarray:
         values = np.where(is_shared, values - values.mean(-2, keepdims=True), 0)
@@ -50,30 +89,5 @@ def pair_likeness(floors: np.ndarray, others: np.ndarray) -> np.ndarray:
         return own[:, :, None] + own[:, None] - gram - gram.mT
 
     own, other = centred(floors), centred(others)
-    sizes = (products(own, own) + 4 * CHANCE_DB**2) * (products(other, other) + 4 * CHANCE_DB**2)
+    sizes = (products(own, own) + CHANCE_DB**2) * (products(other, other) + CHANCE_DB**2)
     return np.moveaxis(products(own, other) / np.sqrt(sizes), 0, -1)
-
-
-def without_highest(heights: np.ndarray) -> np.ndarray:
-    """(channels, bands) resonances, with NaN for the highest of each channel and its flanks."""
-    distances = np.abs(np.arange(heights.shape[1]) - np.nanargmax(heights, 1)[:, None])
-    return np.where(distances <= REACH, np.nan, heights)
-
-
-def shifted_likeness(heights: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(shifts, n): the correlation of a recording's resonances with each other recording's.
-
-    A shift is how many bands higher they lie than the other's.
-    """
-    own, other = (each.clip(-FULL_RESONANCE_DB, FULL_RESONANCE_DB) for each in (heights, others))
-    padded = np.pad(own, ((0, 0), (SHIFTS[-1],) * 2), constant_values=np.nan)
-    is_used = ~np.isnan(other[:, 0]).all(0)
-    shifted = sliding_window_view(padded, own.shape[1], 1).swapaxes(0, 1)[..., is_used]
-    a, b = shifted.reshape(len(SHIFTS), -1), other[..., is_used].reshape(len(other), -1).T
-    has_a, has_b = (np.isfinite(each).astype(np.float32) for each in (a, b))
-    a, b, count = np.nan_to_num(a), np.nan_to_num(b), has_a @ has_b
-    chance = count * (CHANCE_DB / 2) ** 2 + 1
-    likeness = a @ b / np.sqrt((a**2 @ has_b + chance) * (has_a @ b**2 + chance))
-    # A short overlap matches by chance more easily.
-    enough = np.maximum(FEWEST_BANDS, 0.6 * count.max(0))
-    return np.where(count >= enough, likeness, 0)

@@ -38,7 +38,7 @@ def rival_ratio(lines: np.ndarray) -> float | None:
     harmonics = _harmonics(lines)
     families = harmonics.mean(1)
     # A family's even multiples alone belong to twice its speed.
-    is_own = harmonics[:, ::2].mean(1) >= families / 3
+    is_own = harmonics[:, ::2].mean(1) >= 0.7 * families
     least = np.where(IS_NEAR, OUTSHONE_NEAR, OUTSHONE) * families[IS_STATED].max()
     rivals = np.where(is_own & ~IS_KINDRED & (families > least), families, 0)
     if rivals.max() < max(CLEAR_FAMILY_DB, families[IS_NEAR].max()):

@@ -76,7 +76,18 @@ def resonances(floors: np.ndarray) -> np.ndarray:
         running = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(REACH + 1, REACH)]).cumsum(-1)
         return running[..., 2 * REACH + 1 :] - running[..., : -2 * REACH - 1]
 
-    return floors - sums(np.nan_to_num(floors)) / sums(~np.isnan(floors)).clip(1)
+    means = sums(np.nan_to_num(floors)) / sums(~np.isnan(floors)).clip(1)
+    return floors - means.astype(floors.dtype)
+
+
+def level_and_texture(floors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For (channels, bands) floors: the level of the louder bands, and the usual resonance.
+
+    Both are in dB, and mains hum alters neither.
+    """
+    count = np.count_nonzero(~np.isnan(floors[0]))
+    levels, heights = np.sort(floors), np.sort(np.abs(resonances(floors)))
+    return levels[:, int(0.75 * count)], heights[:, int(0.4 * count)]
 
 
 def _running_median(values: np.ndarray, width: int) -> np.ndarray:
