@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.signal import resample_poly
 
 from benchmarks.tasks import measured
 from esnfault.data.catalog import Entry, find_entries
@@ -96,12 +97,23 @@ def misstated(recording: Recording, field: str, factor: float) -> Recording | No
     return replace(recording, **{field: value * factor}) if value else None
 
 
+def resampled(recording: Recording, up: int, down: int) -> Recording:
+    return replace(recording, samples=resample_poly(recording.samples, up, down, axis=1))
+
+
 # Each planted fault, and a word of the finding that names it.
 FAULTS: dict[str, tuple[str, Callable[[Recording], Recording | None]]] = {
     "two channels swapped": ("swapped", swapped),
     **{
         f"speed stated x {factor:g}": ("speed", partial(misstated, field="rpm", factor=factor))
         for factor in (1.1, 0.9, 1.25, 0.75, 2, 0.5)
+    },
+    **{
+        f"recorded at x {up / down:.3g} the stated rate": (
+            "sample rate",
+            partial(resampled, up=up, down=down),
+        )
+        for up, down in ((2, 1), (1, 2), (160, 147))
     },
     **{
         f"rate stated x {factor:.3g}": (

@@ -47,7 +47,7 @@ def check(
                 return findings + swapped
             if (rate := rate_ratio(profile, compared, quorum)) and rate != 1:
                 return [*findings, wrong_rate(profile, rate)]
-    if profile.rpm and (ratio := _speed_ratio(profile.lines, others, quorum)):
+    if profile.rpm and (ratio := _speed_ratio(profile.lines, others, quorum, bool(rate))):
         text = (
             f"The signal contradicts the stated speed of {profile.rpm:.0f} r/min: it points to "
             f"about {float(f'{profile.rpm * ratio:.3g}'):g} r/min"
@@ -71,7 +71,9 @@ def check_together(profiles: Sequence[Profile]) -> list[list[Finding]]:
     return [findings[at] for at in range(len(profiles))]
 
 
-def _speed_ratio(lines: np.ndarray, others: Others | None, quorum: float) -> float | None:
+def _speed_ratio(
+    lines: np.ndarray, others: Others | None, quorum: float, is_same_machine: bool
+) -> float | None:
     """The true speed over the stated one, if the lines contradict that."""
     if not lines.any():
         return None
@@ -79,7 +81,9 @@ def _speed_ratio(lines: np.ndarray, others: Others | None, quorum: float) -> flo
         likeness = agreed(shaft.likeness(lines, patterns), quorum)
         best, stated = likeness.argmax(), likeness[shaft.IS_STATED].max()
         is_hunting = shaft.IS_NEAR[best] and stated >= SURE
-        if OTHER_SPEED.is_cleared(likeness[best], stated) and not is_hunting:
+        # Another machine has another pattern: with fewer cylinders, it seems to run slower.
+        is_comparable = is_same_machine or not shaft.is_borne_out(lines)
+        if OTHER_SPEED.is_cleared(likeness[best], stated) and is_comparable and not is_hunting:
             return float(shaft.RATIOS[best])
         if stated >= OTHER_SPEED.least:
             return None

@@ -9,6 +9,8 @@ from esnfault.data.measurement.references import Others
 from esnfault.data.measurement.spectra import BANDS_PER_OCTAVE, REACH, resonances
 from esnfault.data.quality import Finding
 
+# A match at just the rate that other recordings have is less likely to be chance.
+RATE_IN_USE = Bar(0.52, 0.75)
 OTHER_RATE, OTHER_RATE_IN_REST = Bar(0.68, 0.7), Bar(0.62, 0.8)
 # Rates from a quarter to four times the stated one, and a little more.
 SHIFTS = np.arange(-2 * BANDS_PER_OCTAVE - 2, 2 * BANDS_PER_OCTAVE + 3)
@@ -25,12 +27,13 @@ def rate_ratio(profile: Profile, others: Others, quorum: float) -> float | None:
     own = resonances(profile.floors)
     likeness = agreed(_likeness(own, others.resonances), quorum)
     best, stated = likeness.argmax(), likeness[IS_STATED].max()
-    if not OTHER_RATE.is_cleared(likeness[best], stated):
-        return 1 if stated >= OTHER_RATE.least else None
     ratio = 2 ** (-SHIFTS[best] / BANDS_PER_OCTAVE)
-    usual = others.sample_rates / (profile.sample_rate or np.nan)
-    if len(usual := usual[np.abs(np.log2(usual / ratio)) < 1.5 / BANDS_PER_OCTAVE]):
-        return float(usual[0])
+    in_use = others.sample_rates / (profile.sample_rate or np.nan)
+    in_use = in_use[np.abs(np.log2(in_use / ratio)) < 1.5 / BANDS_PER_OCTAVE]
+    if len(in_use) and RATE_IN_USE.is_cleared(likeness[best], stated):
+        return float(in_use[0])
+    if not OTHER_RATE.is_cleared(likeness[best], stated):
+        return 1 if stated >= RATE_IN_USE.least else None
     # Unless it points to a rate in use, one resonance is no proof: a fault may ring another.
     is_highest = np.abs(np.arange(own.shape[1]) - np.nanargmax(own, 1)[:, None]) <= REACH
     rest = agreed(_likeness(np.where(is_highest, np.nan, own), others.resonances), quorum)

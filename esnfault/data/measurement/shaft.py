@@ -12,9 +12,12 @@ SHIFTS = np.arange(-int(1.3 * STEPS_PER_OCTAVE), int(1.25 * STEPS_PER_OCTAVE))
 RATIOS = 2 ** (SHIFTS / STEPS_PER_OCTAVE)
 IS_STATED = np.abs(np.log(RATIOS)) <= TOLERANCE
 # An idling engine hunts, so a speed this close is a rival only if the stated one has no trace.
-IS_NEAR = np.abs(np.log(RATIOS)) <= 0.12
+NEAR = 0.12
+IS_NEAR = np.abs(np.log(RATIOS)) <= NEAR
 # An engine has lines at half its speed, and at its firing order.
-IS_KINDRED = (np.abs(np.log(RATIOS[:, None] / [0.5, 1.5, 2])) <= TOLERANCE).any(1)
+IS_KINDRED = (np.abs(np.log(RATIOS[:, None] / [0.5, 1.5, 2])) <= [NEAR, TOLERANCE, TOLERANCE]).any(
+    1
+)
 
 HARMONICS = np.rint(STEPS_PER_OCTAVE * np.log2(np.arange(1, 9))).astype(int)
 # A line counts up to this height, so that a family takes several of them.
@@ -37,8 +40,8 @@ def rival_ratio(lines: np.ndarray) -> float | None:
     """Another speed that has a clear family of lines, if the stated one has none."""
     harmonics = _harmonics(lines)
     families = harmonics.mean(1)
-    # A family's even multiples alone belong to twice its speed.
-    is_own = harmonics[:, ::2].mean(1) >= 0.7 * families
+    # Without its first line and its odd ones, a family is only part of a faster one.
+    is_own = (harmonics[:, 0] >= 0.3 * families) & (harmonics[:, ::2].mean(1) >= 0.6 * families)
     least = np.where(IS_NEAR, OUTSHONE_NEAR, OUTSHONE) * families[IS_STATED].max()
     rivals = np.where(is_own & ~IS_KINDRED & (families > least), families, 0)
     if rivals.max() < max(CLEAR_FAMILY_DB, families[IS_NEAR].max()):
@@ -47,14 +50,17 @@ def rival_ratio(lines: np.ndarray) -> float | None:
     return float(RATIOS[np.argmax(rivals * (1 - 0.2 * np.abs(np.log2(RATIOS))))])
 
 
+def is_borne_out(lines: np.ndarray) -> bool:
+    """Whether the stated speed has a family of lines that no other outshines."""
+    families = _harmonics(lines).mean(1)
+    return families[IS_STATED].max() >= max(FAINT_FAMILY_DB, families[~IS_KINDRED].max() / OUTSHONE)
+
+
 def pattern(lines: np.ndarray) -> np.ndarray:
     """The lines as a vector of length 1, or zeros unless they bear out the stated speed."""
-    families = _harmonics(lines).mean(1)
-    least = max(FAINT_FAMILY_DB, families[~IS_KINDRED].max() / OUTSHONE)
     compared = lines[:, COMPARED].astype(np.float32).clip(max=HIGHEST_LINE_DB).ravel()
     compared -= compared.mean()
-    is_borne_out = families[IS_STATED].max() >= least
-    return compared / np.linalg.norm(compared) if is_borne_out else np.zeros_like(compared)
+    return compared / np.linalg.norm(compared) if is_borne_out(lines) else np.zeros_like(compared)
 
 
 def likeness(lines: np.ndarray, patterns: np.ndarray) -> np.ndarray:

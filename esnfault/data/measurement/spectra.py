@@ -21,6 +21,8 @@ STEPS_PER_OCTAVE = 144
 FIRST_ORDER = 3 * STEPS_PER_OCTAVE  # its position in `ORDERS`
 ORDERS = 2 ** (np.arange(-FIRST_ORDER, 5 * STEPS_PER_OCTAVE) / STEPS_PER_OCTAVE)
 POINTS_PER_REVOLUTION = 128
+# A filter of this many points keeps a ringing resonance from folding down among the orders.
+FILTER_STEPS = 4
 # A line's height is measured from the median of this many bins.
 SURROUNDING_BINS = 25
 # One bin in five of a single periodogram of noise stands out this far.
@@ -49,11 +51,12 @@ def floor_of(power: np.ndarray, sample_rate: float) -> np.ndarray:
 
 
 def with_envelope(samples: np.ndarray, step: int) -> np.ndarray:
-    """(2, channels, points): the means over `step` samples of the signal and of its steepness."""
+    """(2, channels, points): the signal and its steepness, low-passed, at every `step`."""
     count = (samples.shape[1] - 1) // step
-    shape, weights = (len(samples), count, step), np.full(step, 1 / step, samples.dtype)
-    both = samples, np.abs(np.diff(samples))
-    return np.stack([each[:, : count * step].reshape(shape) @ weights for each in both])
+    taps = np.blackman(FILTER_STEPS * step + 2)[1:-1].reshape(-1, step).T.astype(samples.dtype)
+    both = samples - samples[:, :1], np.abs(np.diff(samples))
+    parts = np.stack([each[:, : count * step].reshape(-1, count, step) @ taps for each in both])
+    return np.einsum("...ii->...", sliding_window_view(parts, FILTER_STEPS, 2))
 
 
 def lines_of(power: np.ndarray, revolutions: float, segments: int) -> np.ndarray:
