@@ -44,10 +44,9 @@ def read_entries(
         is_settled = names == usual or (
             len(names) == count == 1 and not are_neighbours(*names, *usual)
         )
-        if entry.channel is None and like is None and not is_settled:
+        is_reordered = names != usual and sorted(names) == sorted(usual)
+        if like is None and (is_reordered or (entry.channel is None and not is_settled)):
             matched += attempt(entry, usual)
-        elif names != usual and sorted(names) == sorted(usual):
-            matched += attempt(replace(entry, channel=None), usual)
         elif len(recording.channels) == count:
             matched.append((entry, recording))
         else:

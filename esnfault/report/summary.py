@@ -6,6 +6,7 @@ from typing import Any
 from esnfault.experiment.evaluation import OUTCOMES
 from esnfault.text import aligned, duration, percent, printable
 
+MOST_WARNINGS = 8
 OVERCONFIDENT = 0.2  # expected calibration error
 
 
@@ -26,7 +27,10 @@ def headline_figures(result: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def remarks(result: dict[str, Any]) -> list[str]:
-    said = []
+    warnings = result["warnings"]
+    said = [f"Warning: {each}" for each in warnings[:MOST_WARNINGS]]
+    if len(warnings) > MOST_WARNINGS:
+        said.append(f"result.json lists {len(warnings) - MOST_WARNINGS} more warnings.")
     if result["is_detector"]:
         said.append("The training data is all healthy, so this is a detector: normal or abnormal.")
         if result["split"]["method"] == "condition":

@@ -250,6 +250,16 @@ def test_noise_is_added_at_the_stated_ratio(tmp_path):
     assert (ratios + 4).abs().max() < 0.5
 
 
+def test_a_manifest_can_undo_swapped_cables(tmp_path):
+    rng, rows = np.random.default_rng(0), []
+    for number, order in enumerate(["1+2", "1+2", "2+1"]):
+        pair = rng.normal(size=(4096, 2)) * ([0.1, 0.01] if order == "1+2" else [0.01, 0.1])
+        soundfile.write(tmp_path / f"{number}.wav", pair, RATE, "FLOAT")
+        rows.append({"path": f"{number}.wav", "label": "normal", "channel": order})
+    loud, quiet = load(write_manifest(tmp_path, rows)).signals.padded().std(2).T
+    assert (loud > 5 * quiet).all()
+
+
 def test_the_loaders_give_each_side_once(tmp_path):
     data = FaultDataModule(DataSettings("files", str(write_classes(tmp_path))), batch_size=5)
     data.setup()

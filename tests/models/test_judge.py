@@ -125,6 +125,7 @@ def test_a_run_counts_the_verdicts_that_predict_gives(esnfault):
     result = json.loads(Path("run/result.json").read_text())
     assert [result["recordings"][key] for key in ("right", "wrong", "unknown")] == [2, 1, 1]
     assert "2 of 4" in printed and "2 of 4" in Path("run/report.html").read_text()
+    assert "Warning: data/test/knock/clipped.wav" in printed
     model = package.load("run")
     for row in csv.DictReader(Path("run/verdicts.csv").read_text().splitlines()):
         assert model.diagnose(row["recording"])["verdict"] == row["verdict"]
