@@ -50,10 +50,10 @@ def test_cwru_as_published(esnfault, measured):
     ]
 
 
-def test_engine_sound_in_cycles(esnfault, measured):
+def test_engine_sound_in_long_windows(esnfault, measured):
     folder = measured / "si_engine"
     found = train(esnfault, "data=files", f"data.path={folder}")
-    assert found["split"]["method"] == "condition" and "engine cycles" in found["windows"]
+    assert found["split"]["method"] == "condition" and "43740 samples" in found["windows"]
     assert verdict(esnfault, folder / "lean_2000.wav", "--rpm", 2000) == "lean"
     assert (
         verdict(

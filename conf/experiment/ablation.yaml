@@ -1,5 +1,7 @@
 # @package _global_
 # The deep ESN without each of its parts, and tuned by each search.
+data:
+  start: aligned # the paper's cycles all begin at one crank angle
 compare:
   seeds: [0, 1, 2]
   rows:

@@ -3,6 +3,8 @@
 defaults:
   - override /split: random
 
+data:
+  start: aligned # the paper's cycles all begin at one crank angle
 compare:
   estimate: true
   rows:

@@ -3,6 +3,8 @@
 defaults:
   - override /split: random
 
+data:
+  start: aligned # the paper's cycles all begin at one crank angle
 compare:
   seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
   redraw_split: true

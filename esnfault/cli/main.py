@@ -151,6 +151,7 @@ def build_parser() -> argparse.ArgumentParser:
     simulate.add_argument("--recordings", type=int, metavar="N", help="a class and condition")
     simulate.add_argument("--sensors", metavar="all|A,B", help="by default one")
     simulate.add_argument("--tacho", action="store_true", help="add a tacho as the last channel")
+    simulate.add_argument("--start", help="the crank angle: random (the default) or aligned")
     simulate.add_argument("--seed", type=int, metavar="N")
     parser.set_defaults(commands=list(commands.choices))
     return parser

@@ -9,7 +9,8 @@ from esnfault.text import printable
 
 
 def run(arguments: argparse.Namespace) -> int:
-    given = {name: getattr(arguments, name) for name in ("engine", "cycles", "recordings", "seed")}
+    names = "engine", "cycles", "recordings", "seed", "start"
+    given = {name: getattr(arguments, name) for name in names}
     settings = DataSettings(
         channel=arguments.sensors,
         cycles_from="tacho" if arguments.tacho else "auto",

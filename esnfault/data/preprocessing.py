@@ -47,6 +47,7 @@ class Preprocessing:
     lowest_rate: float | None = None  # among the training files, if below `sample_rate`
     band_limited: bool = False
     window: int | None = None
+    shortest: int | None = None  # a recording from this length up to `window` is one window
     cycles_from: str | None = None  # rpm, tacho or signal, where there is no `window`
     strokes: int = 4
     tacho: str | None = None
@@ -100,14 +101,20 @@ class Preprocessing:
             ready = int((np.rint(pending.positions) <= held_from + held.shape[1]).sum())
             if ready > 1:
                 whole = Marks(*(each[:ready] for each in pending))
-                means = (track.means(whole.positions) for track in (speeds, clipping))
-                yield self._windows(held, whole, held_from, *means)
+                yield self._windows(held, whole, held_from, speeds, clipping)
                 count += ready - 1
                 pending = Marks(*(each[ready - 1 :] for each in pending))
                 done = int(pending.positions[0]) - held_from
                 held, held_from = held[:, done:], held_from + done
-        unit = f"window of {self.window} samples" if self.window else "engine cycle"
-        require(count, f"its {held.shape[1]} samples are shorter than one {unit}")
+        if not count:
+            least = self.shortest or self.window
+            unit = f"window of {least} samples" if least else "engine cycle"
+            require(
+                least and held.shape[1] >= least,
+                f"its {held.shape[1]} samples are shorter than one {unit}",
+            )
+            whole = Marks(np.array([0.0, held.shape[1]]), np.zeros(2, bool))
+            yield self._windows(held, whole, 0, speeds, clipping)
 
     def _ratio(self, rate: float | None) -> Fraction:
         if self.sample_rate is None:
@@ -178,7 +185,7 @@ class Preprocessing:
         return period
 
     def _windows(
-        self, held: np.ndarray, marks: Marks, held_from: int, rpm: np.ndarray, clipped: np.ndarray
+        self, held: np.ndarray, marks: Marks, held_from: int, speeds: Track, clipping: Track
     ) -> Windows:
         positions = marks.positions - held_from
         if self.angle_points:
@@ -190,14 +197,20 @@ class Preprocessing:
             samples = torch.from_numpy(held[:, edges[0] : edges[-1]])
             lengths = torch.from_numpy(np.diff(edges))
         spans, rate = np.diff(marks.positions), self.sample_rate
+        halves = np.interp(
+            np.arange(2 * len(spans) + 1) / 2, np.arange(len(spans) + 1), marks.positions
+        )
+        early, late = speeds.means(halves).reshape(-1, 2).T
+        rpm = (early + late) / 2
         if rate and not self.window:
             rpm = cycles.cycle_rpm(marks.positions, rate, self.strokes) * ~marks.is_lost[1:]
         measured = {
             "rpm": np.where(rpm > 0, rpm.round(6), np.nan),
+            "acceleration": (late - early).round(3) * 2 / spans * (rate or np.nan),
             "sample_rate": (self.angle_points or spans) / spans * (rate or np.nan),
             "time": marks.positions[:-1] / (rate or 1),
             "duration": spans / (rate or 1),
-            "clipped": clipped,
+            "clipped": clipping.means(marks.positions),
         }
         return Windows(samples, lengths, measured, marks.is_lost[1:])
 

@@ -17,6 +17,7 @@ class DataSettings:
     exclude: list[Any] = field(default_factory=list)
 
     window: int | None = None
+    seconds: float | None = None  # of a long window; by default the model's own, and 0 for none
     cycles_from: str = "auto"
     rpm: float | None = None
     cylinders: int | None = None
@@ -32,6 +33,7 @@ class DataSettings:
     engine: str = "six_cylinder"
     cycles: int | None = None
     recordings: int = 3
+    start: str = "random"
 
     def __post_init__(self) -> None:
         checks.choice("data", self.name, ("simulated", "files", "ucr", "cwru"))
@@ -53,6 +55,8 @@ class DataSettings:
         for name in ("sample_rate", "rpm", "pulses"):
             if getattr(self, name) is not None:
                 setattr(self, name, checks.positive(f"data.{name}", getattr(self, name)))
+        if self.seconds is not None:
+            checks.number("data.seconds", self.seconds)
         if self.snr_db is not None:
             checks.number("data.snr_db", self.snr_db, -100, 300)
         require(

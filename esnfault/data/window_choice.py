@@ -2,12 +2,14 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from esnfault import limits
 from esnfault.data.catalog import Entry
 from esnfault.data.cycles import marks_from_tacho
 from esnfault.data.cycles.sources import SOURCES, best_source
@@ -20,6 +22,11 @@ from esnfault.text import some
 
 DEFAULT_WINDOW_SECONDS = 0.08
 SHORTEST_DEFAULT_WINDOW = 2048
+# A long window holds this many revolutions of a slow shaft, if that takes at most 8 times as long.
+FEWEST_TURNS, LONGEST_STRETCH = 8, 8
+# It shrinks until each class has this many windows, and each recording but a stub has one.
+WINDOWS_PER_CLASS = 8
+SHORTEST_RECORDING = 256
 # If no more than this share of the files has the lowest rate, they are more likely a mistake.
 FEW_FILES = 0.25
 
@@ -37,10 +44,11 @@ def plan_preprocessing(listed: Listed, settings: DataSettings) -> Preprocessing:
     )
     plan = _with_rate(plan, listed, settings.sample_rate)
     source = None if settings.window else _cycle_source(listed, settings)
+    window = settings.window
+    if long := _long_window(listed, plan.sample_rate, settings):
+        window, plan = long, replace(plan, shortest=min(SHORTEST_RECORDING, long))
     if source is None:
-        return replace(
-            plan, window=settings.window or _default_window(recordings, plan.sample_rate)
-        )
+        return replace(plan, window=window or _default_window(recordings, plan.sample_rate))
     require(
         plan.sample_rate or source != "rpm",
         "cutting engine cycles needs the sample rate: set data.sample_rate, or cut by data.window",
@@ -48,7 +56,8 @@ def plan_preprocessing(listed: Listed, settings: DataSettings) -> Preprocessing:
     _check_speeds(listed)
     return replace(
         plan,
-        cycles_from=source,
+        window=window,
+        cycles_from=None if window else source,
         pulses=settings.pulses
         or (_inferred_pulses(*listed[0], settings) if source == "tacho" else None),
         angle_points=settings.angle_points,
@@ -154,3 +163,30 @@ def _default_window(recordings: Sequence[Recording], rate: float | None) -> int:
     window = min(2 ** math.ceil(math.log2(wanted)), statistics.median(lengths))
     # One stray stub of a file is reported as too short; it does not shrink every window.
     return int(min(window, *(length for length in lengths if length >= window / 2)))
+
+
+def _long_window(listed: Listed, rate: float | None, settings: DataSettings) -> int | None:
+    """A window of about `data.seconds`, unless other settings say how to cut.
+
+    One class alone is for a detector, which sets its threshold by many short windows.
+    """
+    from scipy.fft import prev_fast_len
+
+    is_free = not (settings.window or settings.angle_points) and settings.cycles_from == "auto"
+    if not (settings.seconds and rate and is_free and len({e.label for e, _ in listed}) > 1):
+        return None
+    lengths = [each.samples.shape[1] * rate / (each.sample_rate or rate) for _, each in listed]
+    totals = Counter[str]()
+    for (entry, _), length in zip(listed, lengths, strict=True):
+        totals[entry.label] += int(length)
+    speeds = [speed for entry, each in listed if (speed := entry.rpm or each.rpm)]
+    turn = 60 * rate / min(speeds, default=math.inf)
+    wanted = settings.seconds * rate
+    wanted = min(max(wanted, FEWEST_TURNS * turn), LONGEST_STRETCH * wanted, limits.MAX_WINDOW)
+    usual = statistics.median(lengths)
+    shortest = min(length for length in lengths if length >= usual / 2)
+    affordable = min(shortest, min(totals.values()) / WINDOWS_PER_CLASS)
+    least = max(_default_window([each for _, each in listed], rate), min(2 * turn, usual))
+    window = int(min(wanted, max(affordable, least)))
+    # Lengths with small prime factors make quick Fourier transforms.
+    return prev_fast_len(max(window, 2), real=True)

@@ -26,6 +26,7 @@ from esnfault.functional.calibration import balanced_order
 from esnfault.models.feature_cache import FeatureCache
 from esnfault.models.fitting import Plan, fit_model, refit_model
 from esnfault.models.model import Model
+from esnfault.models.recipes import recipe_of
 from esnfault.models.search import SearchSettings
 from esnfault.models.storage import serialized, why_unsavable
 from esnfault.nn.context import numbered
@@ -66,9 +67,11 @@ def plan_of(config: Config, make: Callable[..., Any] | None = None) -> Plan:
 
 
 def datamodule_of(config: Config) -> FaultDataModule:
-    data = FaultDataModule(
-        settings_of(DataSettings, config["data"]), settings_of(SplitSettings, config["split"])
-    )
+    settings = settings_of(DataSettings, config["data"])
+    # The rows of a comparison are scored on the same windows.
+    if settings.seconds is None and not config.get("place"):
+        settings.seconds = recipe_of(config["model"]["name"], config["model"]).seconds
+    data = FaultDataModule(settings, settings_of(SplitSettings, config["split"]))
     data.setup()
     return data
 

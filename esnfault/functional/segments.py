@@ -1,5 +1,6 @@
 """Overlapping segments of padded signals, and their spectra."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,30 @@ def length_range(x: Tensor, lengths: Tensor | None) -> tuple[int, int]:
     shortest, longest = min(each), max(each)
     require(longest <= time, f"a length of {longest} is past the {time} samples given")
     return shortest, longest
+
+
+def standardized(x: Tensor, lengths: Tensor | None = None) -> Tensor:
+    """Each row of the padded (items, ..., time) `x` with mean 0, and unless flat variance 1."""
+    count = x.shape[-1] if lengths is None else per_item(lengths, x)
+    x = without_padding(x - x[..., :1], lengths)
+    x = without_padding(x - x.sum(-1, keepdim=True) / count, lengths)
+    return x * (x.square().sum(-1, keepdim=True) / count + 1e-30).rsqrt()
+
+
+def by_length(
+    describe: Callable[[Tensor, dict[str, Tensor]], Tensor],
+    x: Tensor,
+    lengths: Tensor | None,
+    context: dict[str, Tensor],
+) -> Tensor:
+    """`describe(items, their context)` for the items of each length, so that none sees padding."""
+    if lengths is None:
+        return describe(x, context)
+    order, outputs = lengths.argsort(stable=True), []
+    for at in order.split(lengths.unique(return_counts=True)[1].tolist()):
+        known = {name: values[at] for name, values in context.items()}
+        outputs.append(describe(x[at, ..., : int(lengths[at[0]])], known))
+    return torch.cat(outputs)[order.argsort()]
 
 
 def segment_spectra(

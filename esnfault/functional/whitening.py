@@ -27,12 +27,18 @@ def whitening_map(
     scale = (widths * len(blocks)).rsqrt() / x.square().mean(0).sqrt().clamp_min(SMALLEST_SPREAD)
     x = x * (scale / len(x) ** 0.5)
     kept = min(components, x.shape[1])
-    basis = torch.randn(x.shape[1], kept, generator=generator).to(x)
-    for _ in range(POWER_STEPS):
-        # The shift, a tenth of the mean eigenvalue, keeps the random start where the data is flat.
-        basis = torch.linalg.qr(x.T @ (x @ basis) + basis * (0.1 / x.shape[1])).Q
+    basis = leading_basis(x, kept, generator)
     projected = (x @ basis).double()
     shares, rotation = torch.linalg.eigh(projected.T @ projected)
     damping = (rotation * (1 + shares / knee).rsqrt()) @ rotation.T
     matrix = scale[:, None] * (basis @ damping.to(x))
     return mean, torch.nn.functional.pad(matrix, (0, components - kept))
+
+
+def leading_basis(x: Tensor, count: int, generator: torch.Generator) -> Tensor:
+    """Orthonormal columns that span the leading directions of a table whose squares sum to 1."""
+    basis = torch.randn(x.shape[1], count, generator=generator).to(x)
+    for _ in range(POWER_STEPS):
+        # The shift, a tenth of the mean eigenvalue, keeps the random start where the data is flat.
+        basis = torch.linalg.qr(x.T @ (x @ basis) + basis * (0.1 / max(x.shape[1], 1))).Q
+    return basis

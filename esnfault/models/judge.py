@@ -155,6 +155,7 @@ class Judge(nn.Module):
         windows = Evidence(*map(torch.cat, zip(*blocks, strict=True)))
         duration = float((windows.ends - windows.starts).mean())
         step = max(round(STEP_SECONDS / duration) if in_seconds else 0, STEP_WINDOWS)
+        step = 1 if in_seconds and duration > STEP_SECONDS / 2 else step
         stretches = self._stretches(windows, step)
         verdict = self.vote(windows)
         if not verdict["reason"] and self.healthy_class in (verdict["verdict"], None):

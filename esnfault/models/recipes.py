@@ -2,7 +2,6 @@
 
 import copy
 import difflib
-import itertools
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -17,10 +16,12 @@ from esnfault.models import plugins
 from esnfault.models.judge import MIN_CONFIDENCE
 from esnfault.nn.autoencoder import Autoencoder
 from esnfault.nn.bispectrum import BispectrumPlane, BispectrumValues
+from esnfault.nn.committee import Committee
 from esnfault.nn.detector import Detector
 from esnfault.nn.fixed_conv import FixedConv
 from esnfault.nn.fixed_length import FixedLength
 from esnfault.nn.kernel_readout import KernelReadout
+from esnfault.nn.machine_views import MachineViews
 from esnfault.nn.mspca import MSPCA
 from esnfault.nn.multiview import MultiView
 from esnfault.nn.pipeline import Pipeline
@@ -42,13 +43,14 @@ class Recipe(NamedTuple):
     front: tuple[type[Stage], ...]
     head: tuple[type[Stage], ...] = ()
     table_front: tuple[type[Stage], ...] = ()  # what a user's own table needs in place of `front`
+    seconds: float | None = None  # of its windows, if it wants more than one engine cycle
 
     def stages(self, input: str) -> tuple[type[Stage], ...]:
         return (*(self.table_front if input == "features" else self.front), *self.head)
 
 
 RECIPES = {
-    "multiview_esn": Recipe((Gain, MultiView), (KernelReadout,), (Standardize,)),
+    "multiview_esn": Recipe((Gain, MachineViews), (Committee,), (Standardize,), 1.0),
     "deep_esn": Recipe(
         (Gain, BispectrumValues, BispectrumPlane, FixedConv),
         (Standardize, Autoencoder, Reservoir, Readout),
@@ -78,7 +80,13 @@ MADE_BY_USER = {
 STAGES = {
     stage.__name__: stage
     for recipe in RECIPES.values()
-    for stage in (*itertools.chain(*recipe), *DETECTOR_STAGES)
+    for stage in (
+        *recipe.stages("signals"),
+        *recipe.table_front,
+        *DETECTOR_STAGES,
+        MultiView,
+        KernelReadout,
+    )
 }
 
 
@@ -172,7 +180,8 @@ def changed_settings(name: str, pipeline: Pipeline, input: str) -> dict[str, Any
     own = {key: value for stage in pipeline for key, value in stage.settings().items()}
     stages, kinds = RECIPES[name].stages(input), {type(stage) for stage in pipeline}
     if Detector not in kinds:
-        own["without"] = sorted({each.optional_as or "" for each in stages if each not in kinds})
+        left_out = {each.optional_as for each in stages if each not in kinds}
+        own["without"] = sorted(filter(None, left_out))
     return {key: value for key, value in own.items() if key in usual and value != usual[key]}
 
 

@@ -13,6 +13,7 @@ from esnfault.errors import require
 _TEXTS = ("machine", "condition", "load", "side")
 _NUMBERS = (
     "rpm",
+    "acceleration",
     "nominal_rpm",
     "cylinders",
     "sample_rate",
@@ -39,6 +40,7 @@ class Context:
     load: np.ndarray
     side: np.ndarray  # train, val or test, where the data declares it
     rpm: np.ndarray  # during this window
+    acceleration: np.ndarray  # its rise, in r/min a second
     nominal_rpm: np.ndarray  # stated for the whole recording
     cylinders: np.ndarray
     sample_rate: np.ndarray  # of this window's samples, also after resampling to crank angle

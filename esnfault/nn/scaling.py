@@ -7,7 +7,7 @@ from torch import Tensor
 
 from esnfault import checks
 from esnfault.functional.chunking import items_per_chunk
-from esnfault.functional.segments import without_padding
+from esnfault.functional.segments import standardized, without_padding
 from esnfault.nn.signals import Signals
 from esnfault.nn.stage import Stage, Training, as_table
 
@@ -47,6 +47,16 @@ class Gain(Stage):
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         self.require_fitted(self.spread)
         return (x - self.offset) / self.spread
+
+
+class UnitLevel(Stage):
+    """Give each channel of each item mean 0 and variance 1, so that no gain alters it."""
+
+    reads_signals = True
+    writes_signals = True
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        return standardized(x, lengths)
 
 
 class Standardize(Stage):

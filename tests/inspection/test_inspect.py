@@ -37,7 +37,7 @@ def write_csv(path, **columns):
 
 @pytest.fixture(scope="module")
 def engine():
-    return next(simulate(tacho=True, cycles=8))
+    return next(simulate(tacho=True, cycles=8, start="aligned"))
 
 
 def test_a_file_is_described_and_drawn_under_runs(engine, tmp_path, monkeypatch, capsys):

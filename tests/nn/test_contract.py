@@ -24,13 +24,15 @@ for module in pkgutil.iter_modules(esnfault.nn.__path__, "esnfault.nn."):
 
 KINDS = STAGES | {
     kind.__name__: kind
-    for parent in (Stage, *STAGES.values())
+    for parent in (Stage, *Stage.__subclasses__(), *STAGES.values())
     for kind in parent.__subclasses__()
     if kind.__module__.startswith("esnfault.nn.") and "forward" in vars(kind) and kind is not Plain
 }
+KINDS["EnvelopeSpectrum"] = esnfault.nn.EnvelopeSpectrum
 KINDS["Reservoir on sequences"] = KINDS["Reservoir"]
 MODELS = [*RECIPES, "detector"]
 SETTINGS = {"n_fft": 64, "hop_length": 32, "hidden": 20, "epochs": 1, "pretrain_epochs": 1}
+SETTINGS |= {"rpm": 3000, "sample_rate": 2000}
 X, Y = examples(8)
 SIGNALS = torch.from_numpy(np.stack([X, X[:, ::-1]], 1))
 LABELS = torch.arange(len(X)) % 3

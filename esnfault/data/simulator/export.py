@@ -29,6 +29,7 @@ def simulated_recordings(settings: DataSettings) -> Iterable[SimulatedRecording]
         cycles=settings.cycles,
         recordings=settings.recordings,
         seed=settings.seed,
+        start=settings.start,
     )
     return progress(
         "Simulating", recordings, count_recordings(settings.engine, settings.recordings)

@@ -49,13 +49,14 @@ def simulate(
     cycles: int | None = None,
     recordings: int = 3,
     seed: int = 0,
+    start: str = "random",
 ) -> Iterator[SimulatedRecording]:
     """Yield `recordings` simulated recordings of each class at each speed and load.
 
     `sensors` defaults to the engine's default sensor, and `cycles` (per recording) to the
-    paper's count. Every recording starts at the same crank angle. With a period of
-    `120 * sample_rate / rpm` it has `ceil(cycles * period) + 1` samples. The arguments are
-    checked at the call, not at the first recording.
+    paper's count. A recording starts at a `random` crank angle, or `aligned` as if by a trigger.
+    With a period of `120 * sample_rate / rpm` it has `ceil(cycles * period) + 1` samples. The
+    arguments are checked at the call, not at the first recording.
     """
     spec = _find_engine(engine)
     names = _find_sensors(spec, engine, sensors)
@@ -63,8 +64,9 @@ def simulate(
         cycles = checks.whole("cycles", cycles)
     recordings = checks.whole("recordings", recordings)
     seed = checks.whole("seed", seed, 0)
+    is_aligned = checks.choice("start", start, ("random", "aligned")) == "aligned"
     return (
-        _record(spec, fault, point, take, names, tacho, cycles or point.cycles, seed)
+        _record(spec, fault, point, take, names, tacho, cycles or point.cycles, seed, is_aligned)
         for fault in spec.faults
         for point in spec.points
         for take in range(recordings)
@@ -87,17 +89,21 @@ def _record(
     tacho: bool,
     cycles: int,
     seed: int,
+    is_aligned: bool,
 ) -> SimulatedRecording:
     # Each recording and each sensor has its own stream, so none depends on what else is made.
     key = (engine.faults.index(fault), engine.points.index(point), take)
-    engine_seed, *sensor_seeds = np.random.SeedSequence(seed, spawn_key=key).spawn(
-        1 + len(engine.mounts)
+    engine_seed, *sensor_seeds, start_seed = np.random.SeedSequence(seed, spawn_key=key).spawn(
+        2 + len(engine.mounts)
     )
     rng = np.random.default_rng(engine_seed)
     rpm = round(point.rpm * rng.normal(1, SPEED_OFFSET), 2)
     warmth = rng.normal(0, WARMTH_SPREAD)
     period = 120 * engine.sample_rate / rpm
-    times = np.arange(math.ceil(cycles * period) + 1) / engine.sample_rate
+    length, first = math.ceil(cycles * period) + 1, 0
+    if not is_aligned:
+        cycles, first = cycles + 1, int(np.random.default_rng(start_seed).random() * period)
+    times = np.arange(first + length) / engine.sample_rate
 
     cylinders = Cylinders.at(engine, point, fault, warmth)
     torque = cylinders.torque_ripple()
@@ -132,7 +138,7 @@ def _record(
         load=float(point.load),
         sample_rate=engine.sample_rate,
         channels=channels,
-        samples=samples,
+        samples=np.ascontiguousarray(samples[:, first:]),
     )
 
 

@@ -29,7 +29,7 @@ def run_up(change, cycles, engine="six_cylinder"):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(recording, "steady_crank", accelerating_crank)
-        made = next(simulate(engine, tacho=True, cycles=cycles))
+        made = next(simulate(engine, tacho=True, cycles=cycles, start="aligned"))
     return made.samples[:1], made.samples[1], made.sample_rate
 
 
@@ -42,7 +42,7 @@ def cycles_between(marks, tacho):
 
 @pytest.fixture(scope="module")
 def steady():
-    made = next(simulate(cycles=40))
+    made = next(simulate(cycles=40, start="aligned"))
     return made.samples, 120 * RATE / made.rpm
 
 
@@ -183,7 +183,7 @@ def test_a_right_hint_never_loses_a_period_that_is_found_without_it(measured):
 
 
 def test_a_fault_that_starts_halfway_keeps_the_cycles():
-    made = list(simulate("three_cylinder", cycles=15, recordings=1))
+    made = list(simulate("three_cylinder", cycles=15, recordings=1, start="aligned"))
     joined = np.hstack([made[0].samples, made[-1].samples])
     marks = estimate_marks(joined, made[0].sample_rate)
     assert len(marks) >= 29

@@ -126,7 +126,7 @@ def test_a_known_speed_gives_the_pulse_count(teeth):
 
 
 def test_the_simulated_tacho_gives_every_cycle():
-    made = next(simulate(tacho=True, cycles=5))
+    made = next(simulate(tacho=True, cycles=5, start="aligned"))
     marks = marks_from_tacho(made.samples[1])
     assert marks == pytest.approx(np.arange(6) * 120 * made.sample_rate / made.rpm, abs=6)
 

@@ -70,12 +70,15 @@ def one_impact(cylinder=2, time=0.01):
 
 @pytest.fixture(scope="module")
 def small_set():
-    return list(simulate(cycles=2, recordings=1, tacho=True))
+    return list(simulate(cycles=2, recordings=1, tacho=True, start="aligned"))
 
 
 @pytest.fixture(scope="module")
 def three_cylinder():
-    return {r.label: r for r in simulate("three_cylinder", cycles=20, recordings=1, tacho=True)}
+    return {
+        r.label: r
+        for r in simulate("three_cylinder", cycles=20, recordings=1, tacho=True, start="aligned")
+    }
 
 
 def test_the_default_set_is_table_4():
@@ -121,8 +124,19 @@ def test_a_recording_holds_whole_cycles(small_set):
         assert recording.rpm == pytest.approx(float(recording.condition[:4]), rel=0.015)
 
 
+def test_recordings_start_at_any_crank_angle_unless_aligned(small_set):
+    def first_mark(recording):
+        period = 60 * recording.sample_rate / recording.rpm
+        return np.flatnonzero(np.diff(1.0 * (recording.samples[-1] > 2.6)) > 0)[0] / period
+
+    random = list(simulate(cycles=2, recordings=1, tacho=True))
+    assert np.histogram([first_mark(each) for each in random], 4, (0, 1))[0].min() >= 5
+    assert max(first_mark(each) for each in small_set) < 0.01
+    assert [each.samples.shape for each in random] == [each.samples.shape for each in small_set]
+
+
 def test_the_tacho_marks_each_true_revolution():
-    recording = next(simulate(cycles=30, tacho=True))
+    recording = next(simulate(cycles=30, tacho=True, start="aligned"))
     revolution = 60 * recording.sample_rate / recording.rpm
     edges = rising_edges(recording)
     assert recording.channels == ("y3", "tacho")
@@ -153,7 +167,7 @@ def test_a_sensor_does_not_depend_on_the_others():
 def test_the_cylinders_fire_in_order():
     energies = []
     for number in range(1, 7):
-        recording = next(simulate(sensors=[f"y{number}"], tacho=True, cycles=10))
+        recording = next(simulate(sensors=[f"y{number}"], tacho=True, cycles=10, start="aligned"))
         burns = np.roll(power_by_degree(recording, (500, 3000)), 20).reshape(6, 120)
         assert burns[:, :60].sum() > 5 * burns[:, 60:].sum()
         energies.append(burns.sum(axis=1))
