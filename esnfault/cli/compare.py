@@ -2,7 +2,6 @@
 
 import argparse
 import hashlib
-import json
 from collections import defaultdict
 from pathlib import Path
 
@@ -26,7 +25,7 @@ from esnfault.cli.targets import planned, trainer_options
 from esnfault.errors import EsnfaultError
 from esnfault.experiment import results
 from esnfault.experiment.estimate import estimated_seconds
-from esnfault.experiment.run import Config, data_hash_of, datamodule_of
+from esnfault.experiment.run import Config, data_hash_of, data_settings_of, datamodule_of
 from esnfault.models.feature_cache import remove_cache
 from esnfault.ownership import LOCK, require_own, working_in
 from esnfault.progress import progress
@@ -81,7 +80,7 @@ def _pending(jobs: dict[str, Config], folder: Path, overwrite: bool) -> dict[str
     hashes: dict[str, str] = {}
 
     def data_hash(config: Config) -> str:
-        key = json.dumps(config["data"])
+        key = repr(data_settings_of(config))
         return hashes.get(key) or hashes.setdefault(key, data_hash_of(config))
 
     names = [name for name in jobs if not results.finished(jobs[name], folder / name, data_hash)]

@@ -20,7 +20,7 @@ from esnfault.data.dataset import Dataset
 from esnfault.data.settings import SplitSettings
 from esnfault.data.splits import can_hold_out, conditions_in, make_split
 from esnfault.errors import concerning, require
-from esnfault.experiment.run import Config, datamodule_of
+from esnfault.experiment.run import Config, data_settings_of, datamodule_of, recordings_hash
 
 DEFAULT_EXPERIMENT = "quick"
 ROW_KEYS = ("model", "overrides", "reported", "reported_runs")
@@ -94,38 +94,53 @@ def plan_jobs(application: Application, request: Request, base: DictConfig) -> C
     seeds = [checks.whole("each seed", seed, 0) for seed in request.seeds or wanted["seeds"]]
     rows, comparison = _rows(application, request, wanted["rows"]), Comparison()
     for data_name, on_data in _data_sets(request, wanted["data"]).items():
+        composed = {
+            name: application.compose(
+                [f"model={row['model']}", *on_data, *row["overrides"], *row["given"]]
+            )
+            for name, row in rows.items()
+        }
         config = Job(application.compose([*on_data, *request.shared]), {}, {}).config(Path())
         with concerning(f"compare.data.{data_name}") if data_name else nullcontext():
-            data = datamodule_of(config).dataset
+            data, cut = _on_same_recordings(config, [each.model for each in composed.values()])
             if wanted["redraw_split"]:
                 _require_redraws(config, data)
         comparison.data_names.append(data_name or data.name)
         comparison.data_hashes.append(data.content_hash())
         variants = list(_variants(config, wanted["sweeps"], data))
         for order, (name, row) in enumerate(rows.items()):
-            given = [*request.shared, *row["settings"]]
-            composed = application.compose(
-                [f"model={row['model']}", *on_data, *row["overrides"], *given]
-            )
             for (prefix, sweep, varied), seed in itertools.product(variants, seeds):
                 place = {
-                    "row": _label(name, row, given),
+                    "row": _label(name, row, row["given"]),
                     "order": order,
                     "data": data_name,
                     "sweep": sweep,
                     "reported": row.get("reported"),
                 }
-                changes = varied | {"seed": seed}
+                changes = cut | varied | {"seed": seed}
                 if wanted["redraw_split"]:
                     changes["split.seed"], place["redrawn"] = seed, True
                     place["reported_run"] = dict(enumerate(row.get("reported_runs", ()))).get(seed)
                 parts = data_name and _folder_name(data_name), prefix, _folder_name(name)
                 folder = "/".join([*filter(None, parts), f"seed{seed}"])
-                comparison.jobs[folder] = Job(composed, changes, place)
+                comparison.jobs[folder] = Job(composed[name], changes, place)
     # Seed by seed, so that a comparison stopped early has a result for every model.
     in_order = sorted(comparison.jobs.items(), key=lambda job: seeds.index(job[1].changes["seed"]))
     comparison.jobs = dict(in_order)
     return comparison
+
+
+def _on_same_recordings(config: Config, models: list[DictConfig]) -> tuple[Dataset, dict[str, Any]]:
+    """The data, and the settings with which all these models are tested on the same recordings.
+
+    Each model keeps its own length of window, unless that would change which recordings those are.
+    """
+    configs = (config | {"model": OmegaConf.to_container(model)} for model in models)
+    cuts, tested = {data_settings_of(each).seconds: each for each in configs}, set()
+    for each in cuts.values():
+        data = datamodule_of(each)
+        tested.add(recordings_hash(data.dataset, data.split))
+    return data.dataset, {"data.seconds": 0} if len(tested) > 1 else {}
 
 
 def _data_sets(request: Request, declared: dict[Any, Any]) -> dict[str | None, list[str]]:
@@ -187,6 +202,7 @@ def _rows(
         if request.model_settings:
             model = application.compose([f"model={row['model']}", *row["overrides"]]).model
             row["settings"] = [each for each in request.model_settings if _applies(each, model)]
+        row["given"] = [*request.shared, *row["settings"]]
     for override in request.model_settings:
         require(
             any(override in row["settings"] for row in rows.values()),

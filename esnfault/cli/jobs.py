@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from esnfault import checks
@@ -176,7 +177,7 @@ def _side_by_side() -> int:
 
 
 def _in_sweep() -> bool:
-    return HydraConfig.get().mode.name == "MULTIRUN"
+    return HydraConfig.get().mode == RunMode.MULTIRUN
 
 
 def _has_sweeper_plugin() -> bool:

@@ -8,6 +8,7 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
@@ -53,8 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
     folder = folder_of(composed, written[: varying.start()] if varying else written)
     overrides = [*(each for each in overrides if key_of(each) != "out"), *into(folder)]
     if varying:
-        subdir = OmegaConf.to_container(composed.hydra.sweep)["subdir"]  # type: ignore
-        overrides.append(f"hydra.sweep.subdir={quoted(f'{varying[0]}/{subdir}')}")
+        sweep: Any = OmegaConf.to_container(composed.hydra.sweep)
+        overrides.append(f"hydra.sweep.subdir={quoted(varying[0] + '/' + str(sweep['subdir']))}")
     try:
         if not sweeping:
             return _single(application, overrides, folder)
@@ -99,5 +100,5 @@ def _trained(composed: DictConfig) -> float | Exception | None:
 
 
 def _swept(composed: DictConfig) -> float | Exception | None:
-    overrides = OmegaConf.to_container(HydraConfig.get().overrides.task)  # type: ignore
+    overrides: Any = OmegaConf.to_container(HydraConfig.get().overrides.task)
     return sweep_job(plain(composed), " ".join(each for each in overrides if key_of(each) != "out"))

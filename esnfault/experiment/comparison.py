@@ -196,7 +196,7 @@ def _table_keys(runs: list[Record]) -> list[str]:
         if "recordings_hash" in run:
             is_redrawn = _place(run).get("redrawn")
             alike[f"{_protocol(run)} {is_redrawn or run['recordings_hash']}"].append(run)
-    joined = {}
+    joined: dict[str, str] = {}
     for group in alike.values():
         # Where one cut has given two test sets, the recordings themselves have changed.
         if len({*map(_test_sets, group)}) == len({run["windows"] for run in group}) > 1:

@@ -66,12 +66,16 @@ def plan_of(config: Config, make: Callable[..., Any] | None = None) -> Plan:
     return plan
 
 
-def datamodule_of(config: Config) -> FaultDataModule:
+def data_settings_of(config: Config) -> DataSettings:
+    """With the model's own length of window, unless the user has chosen one."""
     settings = settings_of(DataSettings, config["data"])
-    # The rows of a comparison are scored on the same windows.
-    if settings.seconds is None and not config.get("place"):
+    if settings.seconds is None:
         settings.seconds = recipe_of(config["model"]["name"], config["model"]).seconds
-    data = FaultDataModule(settings, settings_of(SplitSettings, config["split"]))
+    return settings
+
+
+def datamodule_of(config: Config) -> FaultDataModule:
+    data = FaultDataModule(data_settings_of(config), settings_of(SplitSettings, config["split"]))
     data.setup()
     return data
 

@@ -165,8 +165,9 @@ def build_pipeline(
     if recipe not in MADE_BY_USER.values():
         return Pipeline(stage().with_settings(settings) for stage in stages)
     require(make, f"model {name} is made from its YAML file, by `esnfault train` or `compare`")
-    *ahead, last = stages
-    return Pipeline(each.with_settings(settings) for each in [*(s() for s in ahead), last(make)])
+    last: Callable[..., Stage] = stages[-1]
+    made = [*(stage() for stage in stages[:-1]), last(make)]
+    return Pipeline(stage.with_settings(settings) for stage in made)
 
 
 def build_detector(settings: dict[str, Any]) -> Pipeline:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from esnfault.cli import jobs
+from esnfault.cli import compare_plan, jobs
 from esnfault.cli.compare_plan import Request, plan_jobs
 from esnfault.cli.configuration import Application
 from esnfault.experiment.run import plan_of
@@ -152,6 +152,21 @@ def test_runs_on_other_data_or_splits_never_share_a_column(esnfault, data):
     assert [(row["table"], row["runs"]) for row in table("sweep")] == [
         (str(n), "1") for n in (1, 2, 3, 4)
     ]
+
+
+@pytest.mark.parametrize("are_the_same", [True, False])
+def test_rows_with_windows_of_their_own_share_a_table(esnfault, monkeypatch, are_the_same):
+    write_classes(Path("long"), ("normal", "knock"), length=24000)
+    if not are_the_same:
+        monkeypatch.setattr(compare_plan, "recordings_hash", lambda data, _: len(data))
+    command = "compare", "model=multiview_esn,ss_elm", "seed=0", "data=files", "data.path=long"
+    printed = " ".join(esnfault(*command, "out=c").out.split())
+    assert [row["table"] for row in table("c")] == ["1", "1"]
+    assert ("each on its own windows" in printed) == are_the_same
+    first, second = (
+        [row["recording"] for row in read_csv(path)] for path in Path("c").rglob("verdicts.csv")
+    )
+    assert first == second and "0 of 2 jobs" in esnfault(*command, "out=c").out
 
 
 def test_stability_redraws_the_split_and_shows_the_papers_figures(esnfault, data):
