@@ -11,7 +11,7 @@ from esnfault.data.quality import Finding
 
 # A match at just the rate that other recordings have is less likely to be chance.
 RATE_IN_USE = Bar(0.52, 0.75)
-OTHER_RATE, OTHER_RATE_IN_REST = Bar(0.68, 0.7), Bar(0.62, 0.8)
+OTHER_RATE, OTHER_RATE_IN_REST = Bar(0.63, 0.7), Bar(0.6, 0.8)
 # Rates from a quarter to four times the stated one, and a little more.
 SHIFTS = np.arange(-2 * BANDS_PER_OCTAVE - 2, 2 * BANDS_PER_OCTAVE + 3)
 IS_STATED = np.abs(SHIFTS) <= 1
@@ -20,11 +20,13 @@ FULL_RESONANCE_DB = 3.0
 # Chance makes resonances this high, in so short a recording, or a match over so few bands.
 CHANCE_DB, FEWEST_SAMPLES = 0.5, 8192
 FEWEST_BANDS, LEAST_OVERLAP = 2 * BANDS_PER_OCTAVE, 0.6
+# No machine's spectrum falls this far within so few bands, and stays there.
+CLIFF_DB, CLIFF_BANDS = 30, 8
 
 
 def rate_ratio(profile: Profile, others: Others, quorum: float) -> float | None:
     """The true rate over the stated one, if the resonances tell it."""
-    own = resonances(profile.floors)
+    own = resonances(_below_cliff(profile.floors))
     likeness = agreed(_likeness(own, others.resonances), quorum)
     best, stated = likeness.argmax(), likeness[IS_STATED].max()
     ratio = 2 ** (-SHIFTS[best] / BANDS_PER_OCTAVE)
@@ -50,6 +52,14 @@ def wrong_rate(profile: Profile, ratio: float) -> Finding:
         f"only at about {true}.",
         True,
     )
+
+
+def _below_cliff(floors: np.ndarray) -> np.ndarray:
+    """With NaN from where a low-pass filter sets in, which would pass for a resonance."""
+    highest_above = np.fmax.accumulate(floors[:, ::-1], 1)[:, ::-1]
+    falls = (highest_above[:, :-CLIFF_BANDS] - highest_above[:, CLIFF_BANDS:]).min(0)
+    is_beyond = np.r_[falls > CLIFF_DB, np.zeros(CLIFF_BANDS, bool)].cumsum() > 0
+    return floors if np.isnan(floors[0, ~is_beyond]).all() else np.where(is_beyond, np.nan, floors)
 
 
 def _likeness(own: np.ndarray, others: np.ndarray) -> np.ndarray:
