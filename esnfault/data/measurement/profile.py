@@ -87,6 +87,7 @@ class Meter:
     def __init__(
         self, first: Recording, rpm: float | None = None, factors: Sequence[float] = (1.0,)
     ) -> None:
+        rpm = None if rpm and np.isnan(rpm) else rpm
         self.rate, self.rpm, self.factors = first.sample_rate, rpm or first.rpm, np.c_[factors]
         self.has_tacho = first.tacho is not None
         self.follows_column = not rpm

@@ -241,7 +241,7 @@ def test_a_model_fitted_on_arrays_has_references_too():
     model = FaultClassifier("spectrum_ridge", sample_rate=RATE)
     model.fit(np.concatenate(x), np.repeat(["normal", "knock"], 10))
     samples = machine(seed=1).samples
-    assert model.diagnose(samples)["warnings"] == []
+    assert model.diagnose(samples, rpm=np.nan)["warnings"] == []
     assert "swapped" in model.diagnose(samples[::-1])["reason"]
 
 
