@@ -54,7 +54,7 @@ class Tally:
         if len(clipped := values[clipped_samples(values[None])[0]]):
             about = values - (centre := values.mean())
             self.clipped += len(clipped)
-            self.close += np.count_nonzero(np.abs(about) >= CLOSE * np.abs(clipped - centre).min())
+            self.close += int((np.abs(about) >= CLOSE * np.abs(clipped - centre).min()).sum())
         if not self.glitch and (position := find_glitch(values)) is not None:
             self.glitch = describe_glitch(values[position], offset + position)
         starts, lengths = find_dropouts(values)

@@ -68,7 +68,7 @@ def _likeness(own: np.ndarray, others: np.ndarray) -> np.ndarray:
     A shift is how many bands higher they lie than the other's.
     """
     is_used = ~np.isnan(others[:, 0]).all(0)
-    padded = np.pad(own, ((0, 0), (SHIFTS[-1],) * 2), constant_values=np.nan)
+    padded = np.pad(own, ((0, 0), (len(SHIFTS) // 2,) * 2), constant_values=np.nan)
     shifted = sliding_window_view(padded, own.shape[1], 1).swapaxes(0, 1)
     (a, has_a), (b, has_b) = (_rows(each.compress(is_used, -1)) for each in (shifted, others))
     count = has_a @ has_b.T
