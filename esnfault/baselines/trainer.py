@@ -85,8 +85,9 @@ def _trainer(options: dict[str, Any], training: Training, epochs: int) -> Traine
     callbacks, copies = options["callbacks"], sharing_processes(options)
     plugins = [*listed(options.get("plugins")), SafeCheckpointIO()]
     if copies == 1:
-        plugins.append(OneMachine())
-        plugins[-1].set_global_rank(0)  # or loggers would stay silent in srun's later tasks
+        machine = OneMachine()
+        machine.set_global_rank(0)  # or loggers would stay silent in srun's later tasks
+        plugins.append(machine)
     arguments = {
         "enable_progress_bar": any(isinstance(each, ProgressBar) for each in callbacks),
         "enable_model_summary": False,

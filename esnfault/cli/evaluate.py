@@ -69,7 +69,8 @@ def _paragraphs(report: dict[str, Any]) -> list[str]:
     for name in BREAKDOWNS:
         parts = report[f"by_{name}"].items()
         if lines := [(value, *(counts[each] for each in OUTCOMES)) for value, counts in parts]:
-            said.append(aligned([(name.capitalize(), *OUTCOMES), *lines]))
+            title = "Speed or condition" if name == "speed" else name.capitalize()
+            said.append(aligned([(title, *OUTCOMES), *lines]))
     misses = [
         (row["recording"], row["label"], row["verdict"], row["reason"] or "")
         for row in rows

@@ -253,9 +253,10 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
     def _adopt(self, model: Model) -> Self:
         self.model_, plan = model, model.preprocessing
         self.n_features_in_ = plan.window if plan and model.width == 1 else model.width
-        vars(self).pop("feature_names_in_", None)
         if model.columns:
             self.feature_names_in_ = np.array(model.columns, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def _check_columns(self, x: Any) -> None:

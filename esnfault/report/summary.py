@@ -17,8 +17,8 @@ def headline_figures(result: dict[str, Any]) -> list[tuple[str, str]]:
     figures.append(("Accuracy on windows", percent(result["accuracy"])))
     if result["healthy"] is not None:
         figures += [
-            ("Faults called normal", percent(result["missed_fault_rate"])),
-            ("False alarms", percent(result["false_alarm_rate"])),
+            ("Faulty windows called normal", percent(result["missed_fault_rate"])),
+            ("False alarms on windows", percent(result["false_alarm_rate"])),
         ]
     if "auroc" in result:
         figures.append(("AUROC", f"{result['auroc']:.3f}"))

@@ -174,8 +174,8 @@ def _repeats(place: Place, steps: int) -> bool:
     likeness = np.abs(np.fft.ifft(np.fft.fft(signal) * pattern.conj()))[: len(signal) - width + 1]
     # A slight delay would pass for a filter.
     likeness[max(own - width // 8, 0) : own + width // 8] = 0
-    spectra = (place.octave(start + 2 * at, steps) for at in (own, int(likeness.argmax())))
-    return _agree(*spectra, ROUGH_AGREEMENT)
+    one, other = (place.octave(start + 2 * at, steps) for at in (own, int(likeness.argmax())))
+    return _agree(one, other, ROUGH_AGREEMENT)
 
 
 def _phases(values: np.ndarray, floor: float = 0) -> np.ndarray:
