@@ -15,7 +15,7 @@ def stack_weights(
     They minimise sum(counts x cross-entropy) + stiffness |w - prior|^2 / 2, which is convex, by
     Newton's method on the weights that are free to move.
     """
-    scores, counts, weights = scores.double(), counts.double(), prior.double()
+    scores, counts, weights = scores.double(), counts.double(), prior.double().clamp_min(0)
     scores = scores - scores.gather(2, labels.expand(len(scores), -1)[..., None])
     sizes = scores.new_tensor(STEP_SIZES)[:, None]
     for _ in range(NEWTON_STEPS):
@@ -33,3 +33,13 @@ def stack_weights(
         if losses[-1] - losses.min() < 1e-6:
             break
     return weights.to(prior)
+
+
+def relative_errors(scores: Tensor, labels: Tensor, counts: Tensor, doubt: float) -> Tensor:
+    """Each member's errors as a share of a guess's, at most 1.
+
+    Both get `doubt` more errors, so that a few examples without any do not pass for proof.
+    """
+    errors = (scores.argmax(2) != labels).to(counts) @ counts
+    guessed = counts.sum() * (1 - 1 / scores.shape[2])
+    return ((errors + doubt) / (guessed + doubt + 1e-9)).clamp_max(1)

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from esnfault.functional.calibration import balanced_order
 from esnfault.functional.discriminant import FAR, is_present
-from esnfault.functional.stacking import stack_weights
+from esnfault.functional.stacking import relative_errors, stack_weights
 from esnfault.nn.context import Context
 from esnfault.nn.discriminants import Discriminants
 from esnfault.nn.kernel_readout import KernelReadout
@@ -17,12 +17,12 @@ from esnfault.nn.stage import Training
 from esnfault.nn.trials import LEVELS, NEW_MACHINE, Origins, together
 from esnfault.nn.wrapper import Wrapper
 
-# Each view's weight before any evidence, which is all there is with a single speed or machine.
-# Resonances stay put at a new speed, but not on a new machine.
+# Weights before any evidence, which is all there is with a single speed or machine. Resonances stay
+# put at a new speed, but not on a new machine. Every other view starts from the usual weight.
+PRIOR_WEIGHTS, MACHINE_PRIOR = {"floor": 1.5, "firing": 2.0}, {"firing": 2.0}
 USUAL_WEIGHT = 0.25
-PRIOR_WEIGHTS, MACHINE_PRIOR = {"floor": 1.5, "firing": 1.5}, {"firing": 1.5}
 # Moving a weight by 1 from its prior must save half this much cross-entropy over the recordings.
-STIFFNESS = 5.0
+STIFFNESS = 4.0
 TRIAL_SAMPLE, TRIAL_LANDMARKS = 1536, 256
 # The limits on the step in strangeness over which one level's weights give way to the next's.
 NARROWEST, WIDEST = 0.1, 0.4
@@ -135,16 +135,18 @@ class Committee(Wrapper):
             table, units = MACHINE_PRIOR, together(origins.labels, origins.machines)
         else:
             table, units = PRIOR_WEIGHTS, together(origins.cells(), origins.recordings)
-        prior = scores.new_tensor([table.get(view, USUAL_WEIGHT) for view in views])
         known = origins.labels.to(scores.device), (1 / units.bincount()[units]).to(scores)
+        others = 0, len(views) + 1
+        named = F.pad(scores.new_tensor([table.get(view, 0) for view in views]), others)
+        usual = F.pad(scores.new_full((len(views),), USUAL_WEIGHT), others)
+        # Among few recordings, some poor member always seems to help. So it starts below zero.
+        # And two machines that happen to be alike say little about a third.
+        errors = relative_errors(scores, *known, doubt=float(level == NEW_MACHINE))
+        prior = named.where(named > 0, usual - errors)
         needs_speed = MACHINE_VIEWS[len(SPECTRUM_VIEWS) :]
         is_kept = scores.new_tensor([view not in needs_speed for view in views] * 2 + [True])
-        return torch.stack(
-            [
-                stack_weights(each, *known, F.pad(prior, (0, len(views) + 1)), STIFFNESS)
-                for each in (scores, scores * is_kept[:, None, None])
-            ]
-        )
+        choices = scores, scores * is_kept[:, None, None]
+        return torch.stack([stack_weights(each, *known, prior, STIFFNESS) for each in choices])
 
     def _trials(self, x: Tensor, origins: Origins) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Held-out rows, their levels, the members' scores for them, and their strangeness."""
