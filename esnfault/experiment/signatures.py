@@ -1,4 +1,4 @@
-"""The frequencies that set each fault apart from the healthy class. See docs/trust.md."""
+"""The frequencies that set each fault apart from the healthy class. See docs/verdicts.md."""
 
 import math
 from collections.abc import Sequence

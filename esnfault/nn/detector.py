@@ -1,4 +1,4 @@
-"""Normal or abnormal, learnt from healthy signals alone. See docs/trust.md."""
+"""Normal or abnormal, learnt from healthy signals alone. See docs/verdicts.md."""
 
 import math
 from typing import Any, Self

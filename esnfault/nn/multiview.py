@@ -31,7 +31,7 @@ class MultiView(Stage):
     """(n, channels, time) to (n, views, components). It expects `Gain` ahead of it.
 
     Args:
-        views: any of `reservoir`, `spectra`, `lines` and `texture`; see docs/multiview.md.
+        views: any of `reservoir`, `spectra`, `lines` and `texture`; see docs/method.md.
         components: the principal directions kept of each view.
         knee: directions with more than this share of a view's variance are damped.
         units, spectral_radius, leak_rate: of the reservoir that runs over the short-time spectra.

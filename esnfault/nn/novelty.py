@@ -1,4 +1,4 @@
-"""Whether a signal is like those that a model was trained on. See docs/trust.md."""
+"""Whether a signal is like those that a model was trained on. See docs/verdicts.md."""
 
 import math
 from typing import NamedTuple, Self
