@@ -1,4 +1,4 @@
-"""Every figure in docs/trust.md: ESNFAULT_DATA=DIR python -m benchmarks.trust"""
+"""Unfamiliar recordings, the detector and signatures. Needs ESNFAULT_DATA; see docs/results.md."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
