@@ -16,10 +16,13 @@ CUT_IMPACTS, PERHAPS_CUT_IMPACTS = 0.25, 0.12
 FEW_SAMPLES = 20
 # The shares of its windows that a recording can lose, and still get any verdict or a healthy one.
 MOST_SPOILT, MOST_SPOILT_IF_HEALTHY = 0.25, 0.05
+# One break in a long window alters only part of it.
+LONGEST_SPOILT = 4096
 
 
 def sample_findings(profile: Profile, others: Others | None, window: float) -> Iterator[Finding]:
     """`window` is the length in the recording's samples that one break in it spoils."""
+    window = min(window, LONGEST_SPOILT)
     if profile.gaps:
         text = f"Its time column has {profile.gaps} gap{'s' * (profile.gaps > 1)}"
         spoilt = profile.gaps * window / profile.length
