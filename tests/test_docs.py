@@ -1,7 +1,7 @@
 """The manual's examples run as written, and it names every option and leads nowhere false.
 
 Every code block is run, unless the line before it is `<!-- not run: REASON -->`. A `console` block
-also shows the output, with `...` for omitted lines. A block that follows "`NAME.ext`:" is that file.
+also shows the output, with `...` for omitted lines. A block after "`NAME.ext`:" is that file.
 Each page starts in the folder that the tutorial leaves behind.
 """
 
