@@ -59,10 +59,12 @@ def _facts(inspection: Inspection) -> Table:
     )
     widths = _span(len(each.channels) for each in recordings)
     tacho = "; and a tacho" if any(each.has_tacho for each in recordings) else ""
+    names = f", named {some(channels, 16 if len(recordings) == 1 else 6)}"
+    names = "" if all(map(str.isdecimal, channels)) else names
     rates = dict.fromkeys(map(_rate, recordings))
     return [
         *([("recordings", f"{len(recordings):,}")] if len(recordings) > 1 else []),
-        ("channels", f"{widths}, named {some(channels, 16 if len(recordings) == 1 else 6)}{tacho}"),
+        ("channels", f"{widths}{names}{tacho}"),
         ("sample rate", some(rates)),
         ("length", _length(recordings)),
         ("cycle", _cycle(recordings, inspection.strokes)),

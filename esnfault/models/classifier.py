@@ -29,6 +29,7 @@ from esnfault.models.inputs import (
     clipped_shares,
     sklearn_errors,
 )
+from esnfault.models.judge import MIN_CONFIDENCE
 from esnfault.models.model import Model
 from esnfault.models.recipes import DEFAULT_MODEL, RECIPES, changed_settings
 from esnfault.models.search import SearchSettings
@@ -283,13 +284,16 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> F
     """The fitted estimator in a model file, or in a run's folder."""
     model = load_model(path)
     name = model.name if model.name in RECIPES else DEFAULT_MODEL
+    settings = changed_settings(name, model.pipeline, model.input)
+    if model.judge.min_confidence != MIN_CONFIDENCE:
+        settings["min_confidence"] = model.judge.min_confidence
     classifier = FaultClassifier(
         name,
         model.seed,
         sample_rate=model.preprocessing.sample_rate if model.preprocessing else None,
         device=device,
         input=model.input,
-        settings=changed_settings(name, model.pipeline, model.input) or None,
+        settings=settings or None,
         healthy=model.judge.healthy,
     )
     classifier.search_ = None

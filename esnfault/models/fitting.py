@@ -12,15 +12,17 @@ from esnfault.data.labels import checked_classes
 from esnfault.data.measurement import References
 from esnfault.data.quality import is_running
 from esnfault.errors import require
+from esnfault.models.detector_judge import DetectorJudge
+from esnfault.models.held_out import held_out_predictions
 from esnfault.models.history import lesson_of
-from esnfault.models.judge import DetectorJudge, Judge
+from esnfault.models.judge import Judge
 from esnfault.models.memory import Memory
 from esnfault.models.model import Model
 from esnfault.models.recipes import build_detector, build_pipeline, model_settings
 from esnfault.models.search import SearchSettings, fit_with_search, search_space
 from esnfault.nn import detector
 from esnfault.nn.pipeline import Pipeline
-from esnfault.nn.signals import Signals
+from esnfault.nn.signals import Batch, Signals
 from esnfault.nn.stage import Training
 
 DETECTOR = "detector"
@@ -85,9 +87,10 @@ def fit_model(
         pipeline, outcome = fit_with_search(
             pipeline, data.signals, labels, training, plan.all_settings(), plan.search, plan.seed
         )
+        features = pipeline.part(None, -1).transform(data.signals, data.context)
     else:
-        pipeline.fit(data.signals, labels, training)
-    return _assembled(name, int(plan.seed), pipeline, judge, data, labels), outcome
+        features = _fitted_features(pipeline, data, labels, training)
+    return _assembled(name, int(plan.seed), pipeline, judge, data, features, labels), outcome
 
 
 def refit_model(model: Model, data: Dataset, training: Training) -> Model:
@@ -97,8 +100,17 @@ def refit_model(model: Model, data: Dataset, training: Training) -> Model:
     judge = type(model.judge)(**model.judge.settings())
     labels = judge.numbers(data.label_names)
     pipeline = Pipeline(stage.for_refit() for stage in model.pipeline).to(device)
-    pipeline.fit(data.signals, labels, training)
-    return _assembled(model.name, model.seed, pipeline, judge, data, labels)
+    features = _fitted_features(pipeline, data, labels, training)
+    return _assembled(model.name, model.seed, pipeline, judge, data, features, labels)
+
+
+def _fitted_features(
+    pipeline: Pipeline, data: Dataset[Any], labels: torch.Tensor, training: Training
+) -> Batch:
+    """Fit the pipeline, and give what its last stage has learnt from."""
+    features = pipeline.part(None, -1).fit_transform(data.signals, labels, training)
+    pipeline.part(-1, None).fit(features, labels, training)
+    return features
 
 
 def _learnable(
@@ -113,14 +125,22 @@ def _learnable(
 
 
 def _assembled(
-    name: str, seed: int, pipeline: Pipeline, judge: Judge, data: Dataset[Any], labels: torch.Tensor
+    name: str,
+    seed: int,
+    pipeline: Pipeline,
+    judge: Judge,
+    data: Dataset[Any],
+    features: Batch,
+    labels: torch.Tensor,
 ) -> Model:
-    x = data.signals
+    x, head, held_out = data.signals, list(pipeline)[-1], None
+    if isinstance(features, torch.Tensor):
+        held_out = held_out_predictions(head, features, labels, data.context)
     return Model(
         name,
         data.preprocessing,
         pipeline.eval(),
-        judge.to(pipeline.device).learn(x, labels, data.context),
+        judge.to(pipeline.device).learn(x, features, labels, data.context, held_out),
         Memory().learn(x, labels),
         References().learn(data.own_profiles()),
         x.channels if isinstance(x, Signals) else x.shape[1],

@@ -12,11 +12,14 @@ from esnfault import checks
 from esnfault.data.labels import UNKNOWN, checked_classes, healthy_class
 from esnfault.data.quality import SLIGHT_CLIPPING, Finding
 from esnfault.errors import require
+from esnfault.models.precedents import DOUBTS, Precedents, pooled
+from esnfault.models.spells import lasting_spell
 from esnfault.nn import novelty
 from esnfault.nn.context import Context
 from esnfault.nn.novelty import Novelty
 from esnfault.nn.signals import Batch, Signals
 from esnfault.nn.stage import Training
+from esnfault.nn.trials import HeldOut
 from esnfault.text import name_key
 
 REASONS = (
@@ -26,14 +29,12 @@ REASONS = (
 )
 NO_CYCLES, CLIPPED = range(len(novelty.REASONS), len(REASONS))
 MIN_CONFIDENCE = 0.8
-# The timeline votes over steps of at least this long, so that one odd window is not an event.
-STEP_SECONDS = 1.0
+# The classes that are not ruled out hold this much of the probability.
+CANDIDATES_SHARE = 0.95
+# Calling a fault healthy is the worst error, so that verdict needs this many times the odds.
+HEALTHY_ODDS = 2
+# The timeline moves in steps of a second, or without a sample rate of this many windows.
 STEP_WINDOWS = 5
-# Anything but health that holds this many steps, with this share of their votes, is not outvoted.
-LASTING_STEPS = 3
-LASTING_SHARE = 0.8
-# Nor are shorter spells that add up to as many steps, and to this share of the recording.
-RECURRING_SHARE = 0.1
 
 Verdict = dict[str, Any]
 
@@ -43,6 +44,8 @@ class Evidence(NamedTuple):
 
     logits: Tensor  # (n, classes)
     reasons: Tensor  # (n,): 0 where the window is familiar, else a position in `REASONS`
+    trusts: Tensor  # (n,): the factor that its logits get in a verdict
+    doubts: Tensor  # (n,): what lowers that factor most, as a position in `DOUBTS`
     starts: Tensor  # (n,), in the recording
     ends: Tensor
 
@@ -56,26 +59,30 @@ class Judge(nn.Module):
     Args:
         classes: in the order of the model's outputs.
         healthy: the label that means no fault, or None.
+        min_confidence: the probability that a class needs to be the verdict.
+        machines: the names of those that the training data came from.
     """
 
     is_detector: ClassVar[bool] = False
     clipping: Tensor
 
     def __init__(
-        self, classes: list[Any], healthy: Any, min_confidence: float = MIN_CONFIDENCE
+        self,
+        classes: list[Any],
+        healthy: Any,
+        min_confidence: float = MIN_CONFIDENCE,
+        machines: Sequence[str] = (),
     ) -> None:
         super().__init__()
         self.classes, self.healthy = classes, healthy
         self.min_confidence = checks.share("min_confidence", min_confidence)
-        self.novelty = Novelty()
+        self.machines = list(machines)
+        self.novelty, self.precedents = Novelty(), Precedents()
         self.register_buffer("clipping", torch.zeros(()))
 
     def settings(self) -> dict[str, Any]:
-        return {
-            "classes": self.classes,
-            "healthy": self.healthy,
-            "min_confidence": self.min_confidence,
-        }
+        names = ("classes", "healthy", "min_confidence", "machines")
+        return {name: getattr(self, name) for name in names}
 
     @property
     def healthy_class(self) -> Any:
@@ -109,41 +116,55 @@ class Judge(nn.Module):
         self.classes = checked_classes(classes, self.classes)
         self.healthy = healthy_class(classes) if self.healthy is None else self.healthy
 
-    def learn(self, x: Batch, labels: Tensor, context: Context) -> Self:
-        """Take in training data, beside any learnt before."""
+    def learn(
+        self, x: Batch, features: Batch, labels: Tensor, context: Context, held_out: HeldOut | None
+    ) -> Self:
+        """Take in more training data. `features` are what the model's last stage sees of it."""
+        self.machines = sorted({*self.machines, *context.machine.tolist()} - {""})
+        self.precedents.learn(features, labels, context, held_out)
         if isinstance(x, Signals):
             self.novelty.partial_fit(x, labels, Training(context))
         if len(clipped := context.clipped[~np.isnan(context.clipped)]):
             self.clipping = self.clipping.clamp_min(np.quantile(clipped, 1 - novelty.TAIL))
         return self
 
-    def weigh(self, x: Batch, logits: Tensor, context: Context) -> Evidence:
+    def weigh(self, x: Batch, features: Batch, logits: Tensor, context: Context) -> Evidence:
         """The model's logits for some windows, with the reason to doubt each."""
         reasons = torch.zeros(len(x), dtype=torch.long)
         if isinstance(x, Signals):
             reasons = self._unfamiliar(x)
         is_clipped = context.clipped > max(SLIGHT_CLIPPING, 2 * float(self.clipping))
         reasons[torch.from_numpy(is_clipped) & (reasons != novelty.DEAD)] = CLIPPED
+        is_new = np.where(context.machine == "", np.nan, ~np.isin(context.machine, self.machines))
+        is_new = is_new if self.machines else np.full(len(x), np.nan)
+        trust = self.precedents.trust(features, logits, context.rpm, is_new)
         starts = torch.tensor(context.time)
-        return Evidence(logits, reasons, starts, starts + torch.tensor(context.duration))
+        return Evidence(logits, reasons, *trust, starts, starts + torch.tensor(context.duration))
 
     def vote(self, windows: Evidence) -> Verdict:
-        """The verdict on windows taken together: the class with most votes, or `unknown`."""
+        """The verdict on windows taken together: the likeliest class if it is likely enough."""
         unfamiliar = windows.reasons[windows.reasons > 0]
-        is_unknown = 2 * len(unfamiliar) > len(windows.reasons)
-        logits = windows.logits if is_unknown else windows.logits[windows.reasons == 0]
-        probabilities = logits.softmax(1).mean(0)
-        votes = logits.argmax(1).bincount(minlength=len(self.classes))
-        # Probabilities are below one vote, so they only break ties.
-        winner = int((votes + probabilities / 2).argmax())
-        share = len(unfamiliar) / len(logits)
+        share, reason = len(unfamiliar) / len(windows.reasons), None
+        if share > 0.5:
+            reason = REASONS[int(unfamiliar.mode().values)]
+        elif share:
+            windows = windows.of(windows.reasons == 0)
+        logits = self._pooled(windows.logits)
+        probabilities = (logits * self._trust(windows)).softmax(0)
+        order = logits.argsort(descending=True, stable=True)
+        ranked, best = [self.classes[at] for at in order.tolist()], float(probabilities[order[0]])
+        candidates = ranked if reason else ranked[:1]
+        if not reason and best < self._least_confidence(ranked[0]):
+            reason = DOUBTS[int(windows.doubts.mode().values)]
+            count = int((probabilities[order].cumsum(0) < CANDIDATES_SHARE).sum()) + 1
+            candidates = ranked[: max(count, 2)]
         return {
-            "verdict": UNKNOWN if is_unknown else self.classes[winner],
-            "confidence": share if is_unknown else float(probabilities[winner]),
-            "reason": REASONS[int(unfamiliar.mode().values)] if is_unknown else None,
-            "nearest_class": self.classes[winner],
+            "verdict": UNKNOWN if reason else ranked[0],
+            "confidence": share if reason else best,
+            "reason": reason,
+            "nearest_class": ranked[0],
             "probabilities": dict(zip(map(str, self.classes), probabilities.tolist(), strict=True)),
-            "candidates": [self.classes[winner]],
+            "candidates": candidates,
             **self._measures(logits),
         }
 
@@ -154,15 +175,11 @@ class Judge(nn.Module):
         what was found wrong with the measurement."""
         windows = Evidence(*map(torch.cat, zip(*blocks, strict=True)))
         duration = float((windows.ends - windows.starts).mean())
-        step = max(round(STEP_SECONDS / duration) if in_seconds else 0, STEP_WINDOWS)
-        step = 1 if in_seconds and duration > STEP_SECONDS / 2 else step
-        stretches = self._stretches(windows, step)
-        verdict = self.vote(windows)
-        if not verdict["reason"] and self.healthy_class in (verdict["verdict"], None):
-            verdict = self._unless_it_changes(verdict, windows, stretches, step)
+        step = max(1 / duration, 1) if in_seconds else STEP_WINDOWS
+        verdict = self._unless_it_changes(self.vote(windows), windows, step)
         is_healthy = verdict["verdict"] == self.healthy_class
         if decisive := [each.text for each in findings if each.withholds(is_healthy)]:
-            verdict |= {"verdict": UNKNOWN, "reason": decisive[0]}
+            verdict |= _withheld(decisive[0], self.classes, windows)
         return verdict | {
             "warnings": [each.text for each in findings],
             "windows": len(windows.reasons),
@@ -175,42 +192,71 @@ class Judge(nn.Module):
                     "end": float(windows.ends[stretch.stop - 1]),
                     **self.vote(windows.of(stretch)),
                 }
-                for stretch in stretches
+                for stretch in self._stretches(windows, round(step))
             ],
         }
 
     def _unfamiliar(self, x: Signals) -> Tensor:
         return self.novelty.assess(x)[1].cpu()
 
+    def _pooled(self, logits: Tensor) -> Tensor:
+        return pooled(logits)
+
+    def _trust(self, windows: Evidence) -> Tensor | float:
+        return windows.trusts.median()
+
+    def _least_confidence(self, label: Any) -> float:
+        odds = HEALTHY_ODDS if label == self.healthy_class else 1
+        return odds * self.min_confidence / (1 + (odds - 1) * self.min_confidence)
+
     def _measures(self, logits: Tensor) -> Verdict:
         return {}
 
     def _stretches(self, windows: Evidence, step: int) -> list[slice]:
-        """Runs of windows over which the steps' verdict stays the same."""
+        """Runs of windows over which the steps' likeliest class stays the same."""
         count = len(windows.reasons)
         edges = [*range(0, max(count - step, 0) + 1, step), count]
         steps = itertools.starmap(slice, itertools.pairwise(edges))
-        runs = itertools.groupby(steps, lambda each: self.vote(windows.of(each))["verdict"])
+
+        def likeliest(part: slice) -> int:
+            is_unfamiliar = 2 * windows.reasons[part].count_nonzero() > part.stop - part.start
+            return -1 if is_unfamiliar else int(self._pooled(windows.logits[part]).argmax())
+
+        runs = itertools.groupby(steps, likeliest)
         return [slice(run[0].start, run[-1].stop) for run in (list(run) for _, run in runs)]
 
-    def _unless_it_changes(
-        self, usual: Verdict, windows: Evidence, stretches: list[slice], step: int
-    ) -> Verdict:
-        """A fault, or else an unknown stretch, that lasts or keeps coming back is not outvoted."""
-        is_unknown = windows.reasons > 0
+    def _unless_it_changes(self, usual: Verdict, windows: Evidence, step: float) -> Verdict:
+        """A lasting fault, or else a lasting unfamiliar stretch, is not outvoted by health."""
+        is_familiar = windows.reasons == 0
+        if len(self.classes) == 1 or 2 * is_familiar.sum() < len(is_familiar):
+            return usual
+        rest = usual["nearest_class"] if self.healthy_class is None else self.healthy_class
         # Faults count together, so that two of them taking turns do not hide each other.
-        is_other = windows.logits.argmax(1) != self.classes.index(usual["verdict"])
-        for is_trouble in (is_other & ~is_unknown, is_unknown):
-            if spells := _lasting(is_trouble, stretches, LASTING_STEPS * step):
-                found = self.vote(windows.of(spells))
-                if self.healthy_class is None and not found["reason"]:
-                    return found | {
-                        "verdict": UNKNOWN,
-                        "reason": f"It holds both {usual['verdict']} and {found['verdict']}, and "
-                        "no class is known to be the healthy one: train with data.healthy.",
-                    }
-                return found
-        return usual
+        trouble = -self._lead(rest, windows)
+        if usual["nearest_class"] != rest:
+            if not (usual["reason"] and len(lasting_spell(-trouble, step))):
+                return usual
+        elif len(spell := lasting_spell(torch.where(is_familiar, -torch.inf, torch.inf), step)):
+            usual = self.vote(windows.of(spell))
+        if not len(spell := lasting_spell(trouble, step)):
+            return usual
+        found = self.vote(windows.of(spell))
+        own = lasting_spell(self._lead(found["nearest_class"], windows), step)
+        if found["reason"] and len(own) and found["nearest_class"] != rest:
+            found = self.vote(windows.of(own))
+        if self.healthy_class is None and not found["reason"]:
+            reason = (
+                f"It holds both {rest} and {found['verdict']}, and no class is known to be the "
+                "healthy one: train with data.healthy."
+            )
+            return found | _withheld(reason, [found["verdict"], rest], windows)
+        return found
+
+    def _lead(self, label: Any, windows: Evidence) -> Tensor:
+        """How far each familiar window puts this class ahead of the best other one."""
+        at = self.classes.index(label)
+        others = windows.logits.index_fill(1, torch.tensor(at), -torch.inf).amax(1)
+        return (windows.logits[:, at] - others) * (windows.reasons == 0)
 
     def _votes(self, windows: Evidence) -> dict[str, int]:
         """Each window votes for one class, or if it is unfamiliar for `unknown`."""
@@ -222,44 +268,6 @@ class Judge(nn.Module):
         return votes
 
 
-class DetectorJudge(Judge):
-    """The judge of a model that has learnt from healthy recordings alone."""
-
-    is_detector = True
-
-    @property
-    def healthy_class(self) -> Any:
-        return self.classes[0]
-
-    def expected(self, labels: np.ndarray) -> np.ndarray:
-        return np.where(labels == self.healthy, *self.classes)
-
-    def admit(self, labels: list[Any]) -> None:
-        require(
-            labels == [self.healthy],
-            f"a detector learns from more {self.healthy} data only; with faults, train again",
-        )
-
-    def _unfamiliar(self, x: Signals) -> Tensor:
-        # A running machine unlike the healthy ones is just what a detector looks for.
-        reasons = super()._unfamiliar(x)
-        return reasons * ((reasons == novelty.DEAD) | (reasons == novelty.QUIET))
-
-    def _measures(self, logits: Tensor) -> Verdict:
-        return {"score": float((logits[:, 1] - logits[:, 0]).median())}
-
-
-JUDGES = {kind.__name__: kind for kind in (Judge, DetectorJudge)}
-
-
-def _lasting(is_trouble: Tensor, stretches: list[slice], least: int) -> list[int]:
-    """The windows of the longest spell of trouble, or of all spells if only together they count."""
-    spells: list[range] = []
-    for stretch in stretches:
-        if is_trouble[stretch].double().mean() >= LASTING_SHARE:
-            goes_on = spells and spells[-1].stop == stretch.start
-            spells.append(range((spells.pop() if goes_on else stretch).start, stretch.stop))
-    if len(longest := max(spells, key=len, default=range(0))) >= least:
-        return list(longest)
-    together = list(itertools.chain(*spells))
-    return together if len(together) >= max(least, RECURRING_SHARE * len(is_trouble)) else []
+def _withheld(reason: str, candidates: list[Any], windows: Evidence) -> Verdict:
+    share = float((windows.reasons > 0).double().mean())
+    return {"verdict": UNKNOWN, "confidence": share, "reason": reason, "candidates": [*candidates]}

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from esnfault.data.measurement import References
+from esnfault.models.judge import Judge
+from esnfault.models.memory import Memory
 
 Content = tuple[dict[str, Any], dict[str, Tensor]]
 """A file's description and its tensors."""
@@ -26,11 +27,9 @@ def _from_format_1(saved: dict[str, Any], tensors: dict[str, Tensor]) -> Content
     tensors = {
         re.sub(r"^novelty\.", "judge.novelty.", name): each for name, each in tensors.items()
     }
-    if saved.pop("novelty") is None:
-        for name in ("levels", "shapes", "reaches", "quietest", "loudest", "smoothest"):
-            tensors[f"judge.novelty.{name}"] = torch.empty(0)
-    tensors |= {f"references.{name}": each for name, each in References().state_dict().items()}
-    return saved, tensors | {"judge.clipping": torch.zeros(()), "memory.sketches": torch.empty(0)}
+    # What format 1 did not record starts empty.
+    added = {"judge": Judge([], None), "memory": Memory(), "references": References()}
+    return saved, nn.ModuleDict(added).state_dict() | tensors
 
 
 MIGRATIONS: dict[int, Callable[..., Content]] = {1: _from_format_1}

@@ -57,17 +57,14 @@ class Model:
 
     @torch.inference_mode()
     def logits(self, x: Batch, context: Context) -> Tensor:
-        logits = self.pipeline.logits(self._checked(x), context).double().cpu()
-        require(
-            not logits.isnan().any(),
-            f"{self.name} gives no number for some windows: their values are out of its range",
-        )
-        return logits
+        return self._numbers(self.pipeline.logits(self._checked(x), context))
 
     @torch.inference_mode()
     def assess(self, x: Batch, context: Context) -> Evidence:
         x = self._checked(x)
-        return self.judge.weigh(x, self.logits(x, context), context)
+        features = self.pipeline.part(None, -1).transform(x, context)
+        logits = self._numbers(self.pipeline.part(-1, None).logits(features, context))
+        return self.judge.weigh(x, features, logits, context)
 
     def diagnose(
         self,
@@ -157,7 +154,7 @@ class Model:
         return replace(
             self,
             pipeline=Pipeline([*ahead, learner]).to(self.pipeline.device),
-            judge=judge.learn(x, labels, context),
+            judge=judge.learn(x, features, labels, context, None),
             memory=memory.learn(x, labels),
             references=copy.deepcopy(self.references).learn(data[is_new].own_profiles()),
             history=with_lesson(self.history, data[is_new]),
@@ -183,6 +180,14 @@ class Model:
             "Check that all recordings have one unit, and no glitches",
         )
         return self
+
+    def _numbers(self, logits: Tensor) -> Tensor:
+        logits = logits.double().cpu()
+        require(
+            not logits.isnan().any(),
+            f"{self.name} gives no number for some windows: their values are out of its range",
+        )
+        return logits
 
     def _checked(self, x: Batch) -> Batch:
         width, kind = (

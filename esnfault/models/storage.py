@@ -22,7 +22,8 @@ from esnfault.data.preprocessing import Preprocessing
 from esnfault.errors import EsnfaultError, concerning, require
 from esnfault.files import write_bytes
 from esnfault.models import plugins
-from esnfault.models.judge import JUDGES
+from esnfault.models.detector_judge import DetectorJudge
+from esnfault.models.judge import Judge
 from esnfault.models.memory import Memory
 from esnfault.models.migration import MIGRATIONS
 from esnfault.models.model import Model
@@ -32,6 +33,7 @@ from esnfault.nn.stage import Stage
 
 FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"
+JUDGES = {kind.__name__: kind for kind in (Judge, DetectorJudge)}
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:

@@ -13,8 +13,6 @@ from esnfault.nn.context import positions_of
 from esnfault.text import fold
 
 SIMILAR_WORDS = 0.75
-# A model that is less sure than this is too often wrong to overrule a label.
-SURE = 0.9
 
 
 def objections(model: Model, data: Dataset) -> list[str]:
@@ -59,6 +57,6 @@ def _contradiction(model: Model, recording: Dataset) -> str | None:
         return None
     # A fault of measurement must not excuse a wrong label.
     (found,) = model.verdicts(replace(recording, profiles=()))
-    if found["reason"] or found["verdict"] == expected or found["confidence"] < SURE:
+    if found["reason"] or found["verdict"] == expected:
         return None
     return f"the model finds it {found['verdict']}"

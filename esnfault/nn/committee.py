@@ -1,6 +1,6 @@
 """The default model's readout: members weighed by how they do at new speeds and on new machines."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -14,7 +14,7 @@ from esnfault.nn.discriminants import Discriminants
 from esnfault.nn.kernel_readout import KernelReadout
 from esnfault.nn.machine_views import MACHINE_VIEWS, SPECTRUM_VIEWS, SPEED_VIEWS
 from esnfault.nn.stage import Training
-from esnfault.nn.trials import LEVELS, NEW_MACHINE, Origins, together
+from esnfault.nn.trials import LEVELS, NEW_MACHINE, HeldOut, Origins, together
 from esnfault.nn.wrapper import Wrapper
 
 # Weights before any evidence, which is all there is with a single speed or machine. Resonances stay
@@ -26,15 +26,6 @@ STIFFNESS = 4.0
 TRIAL_SAMPLE, TRIAL_LANDMARKS = 1536, 256
 # The limits on the step in strangeness over which one level's weights give way to the next's.
 NARROWEST, WIDEST = 0.1, 0.4
-
-
-class HeldOut(NamedTuple):
-    """What the committee makes of training examples, each time without their own fold."""
-
-    rows: Tensor  # (m,) positions in the training data; one may come once for each level
-    levels: Tensor  # (m,) positions in `LEVELS`
-    logits: Tensor  # (m, classes)
-    strangeness: Tensor  # (m,)
 
 
 class Committee(Wrapper):
@@ -126,7 +117,7 @@ class Committee(Wrapper):
             ]
         )
         logits = self._vote(x[rows], scores, strangeness)
-        self.held_out = HeldOut(rows, levels, logits.cpu(), strangeness.cpu())
+        self.held_out = HeldOut(rows, levels, logits.cpu())
 
     def _level_weights(self, level: int, scores: Tensor, origins: Origins) -> Tensor:
         """With and without a speed. A recording counts as one example, as does a machine."""

@@ -24,6 +24,14 @@ class Trial(NamedTuple):
     levels: Tensor  # (n,): a position in `LEVELS`, or -1
 
 
+class HeldOut(NamedTuple):
+    """What a stage makes of training examples, each time without their own fold."""
+
+    rows: Tensor  # (m,) positions in the training data; one may come once for each level
+    levels: Tensor  # (m,) positions in `LEVELS`
+    logits: Tensor  # (m, classes)
+
+
 class Origins(NamedTuple):
     """A number from 0 for each example's class, and for where it comes from."""
 

@@ -14,11 +14,11 @@ def headline_figures(result: dict[str, Any]) -> list[tuple[str, str]]:
     counts = result["recordings"]
     total = sum(counts[outcome] for outcome in OUTCOMES)
     figures = [(f"Recordings {outcome}", f"{counts[outcome]} of {total}") for outcome in OUTCOMES]
-    figures.append(("Accuracy on windows", percent(result["accuracy"])))
+    figures.append(("Accuracy (windows)", percent(result["accuracy"])))
     if result["healthy"] is not None:
         figures += [
-            ("Faulty windows called normal", percent(result["missed_fault_rate"])),
-            ("False alarms on windows", percent(result["false_alarm_rate"])),
+            ("Faults called normal (windows)", percent(result["missed_fault_rate"])),
+            ("False alarms (windows)", percent(result["false_alarm_rate"])),
         ]
     if "auroc" in result:
         figures.append(("AUROC", f"{result['auroc']:.3f}"))

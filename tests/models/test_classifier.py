@@ -13,7 +13,6 @@ from sklearn.preprocessing import FunctionTransformer
 import esnfault
 from esnfault import EsnfaultError, FaultClassifier
 from esnfault.baselines.network_stage import NetworkStage
-from esnfault.models import storage
 from tests.helpers import examples
 
 X, Y = examples()
@@ -188,7 +187,7 @@ def test_a_failed_save_leaves_the_old_file(saved, tmp_path, monkeypatch):
     target = tmp_path / "model"
     target.write_bytes(b"earlier")
     model = esnfault.load(saved)
-    monkeypatch.setattr(storage.safetensors.torch, "save", full_disk)
+    monkeypatch.setattr(type(target), "write_bytes", full_disk)
     with pytest.raises(EsnfaultError, match="No space left"):
         model.save(target)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]

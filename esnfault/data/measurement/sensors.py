@@ -28,6 +28,8 @@ def dead_channels(profile: Profile, others: Others | None, quorum: float) -> lis
         fall = -agreed(-others.levels.T, quorum) - level
         smoothest = -agreed(-others.textures.T, quorum)
         is_quiet = np.median(others.levels, 0) - level > QUIETER_DB
+        # A healthy machine is the quietest, and a long recording the smoothest.
+        is_quiet &= (fall > QUIETER_DB) | (texture < NOISE_DB)
         is_dead = is_quiet & (texture < FAR_SMOOTHER * smoothest)
         is_dead |= (fall > FAR_QUIETER_DB) & (texture < SMOOTHER * smoothest)
         is_dead |= fall > FAR_QUIETER_DB + max(fall.min(), 0)
