@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves
 
 GPU = torch.device("cuda", 0)
 READS = {"item", "tolist", "nonzero", "unique", "__bool__", "__int__", "__float__", "__index__"}
-MAY_MIX = {"copy_", "new_tensor", "view_as", "expand_as", "tensor_split", "__set__"}
+MAY_MIX = {"copy_", "new_tensor", "view_as", "expand_as", "tensor_split", "__set__", "__deepcopy__"}
 
 
 def tensors_in(values):

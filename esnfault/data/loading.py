@@ -116,8 +116,12 @@ def _from_recordings(
         "nominal_rpm": [recording.rpm or np.nan for _, recording in listed],
     }
     data = _assembled(entries, windows, **known)
-    if preprocessing.cycles_from and not preprocessing.cycle_lengths:
-        spans = data.context.duration * (preprocessing.sample_rate or 1)
+    spans = data.context.duration * (preprocessing.sample_rate or 1)
+    if preprocessing.shortest and preprocessing.sample_rate:
+        speeds = data.context.rpm[data.context.rpm > 0]
+        spans = 30 * preprocessing.strokes * preprocessing.sample_rate / speeds
+    is_by_speed = preprocessing.cycles_from or (preprocessing.shortest and len(spans))
+    if is_by_speed and not preprocessing.cycle_lengths:
         preprocessing = replace(
             preprocessing, cycle_lengths=(spans.min().item(), spans.max().item())
         )

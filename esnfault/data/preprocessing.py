@@ -161,6 +161,8 @@ class Preprocessing:
         """For each block, the boundaries that it adds, in samples at the model's rate."""
         if self.window or finder.source == "rpm":
             sizes = (block.samples.shape[1] * ratio for block in blocks)
+            if self.window and self.cycle_lengths and finder.rpm:
+                self._period(finder.rpm)  # refuses a speed far from those of training
             return even_marks(sizes, self.window or self._period(finder.rpm))
         usual = statistics.fmean(self.cycle_lengths) / ratio if self.cycle_lengths else None
         found = found_marks(map(finder.clues, blocks), finder.marks, usual)

@@ -32,7 +32,7 @@ def fold_cycles(curves: Tensor, cycles: Tensor, points: int, most: int) -> tuple
 def envelope_cycles(envelopes: Tensor, turns: Tensor) -> tuple[Tensor, Tensor]:
     """`fold_cycles` for `band_envelopes`: by two revolutions, with the strongest impacts tamed."""
     folded, weights = fold_cycles(envelopes.flatten(1, 2), turns / 2, POINTS, MOST_CYCLES)
-    logs = folded.log1p()
+    logs = (folded + 1).log()
     return logs - logs.mean(-1, keepdim=True), weights
 
 

@@ -139,7 +139,7 @@ class Rotation:
         errors = torch.linspace(-SPEED_ERROR, SPEED_ERROR, SPEED_TRIALS, device=turns.device)
         trials = turns * (1 + errors)
         comb = PADDING * trials[..., None] * torch.arange(1, 33, device=turns.device) / 2
-        lines = (each.log1p().flatten(1, -2).mean(1) for each in (self.tones, self.beats))
+        lines = ((each + 1).log().flatten(1, -2).mean(1) for each in (self.tones, self.beats))
         met = sum(values_at(each, comb.flatten(1)).view_as(comb).mean(-1) for each in lines)
         return trials.gather(1, (met - SPEED_DOUBT * errors**2).argmax(1, keepdim=True))
 

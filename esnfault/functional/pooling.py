@@ -32,7 +32,7 @@ def band_means(curves: Tensor, edges: Tensor) -> Tensor:
 
 def running_mean(curves: Tensor, reach: int) -> Tensor:
     """The mean of the points within `reach` of each, of which there are fewer near the ends."""
-    places = torch.arange(curves.shape[-1], device=curves.device)
-    first, last = (places - reach).clamp_min(0), (places + reach + 1).clamp_max(len(places))
-    running = F.pad(curves.cumsum(-1, dtype=torch.float64), (1, 0))
-    return ((running[..., last] - running[..., first]) / (last - first)).to(curves)
+    places, width = torch.arange(curves.shape[-1], device=curves.device), 2 * reach + 1
+    counts = (places + reach + 1).clamp_max(len(places)) - (places - reach).clamp_min(0)
+    running = F.pad(curves, (reach + 1, reach)).cumsum(-1, dtype=torch.float64)
+    return (running[..., width:] - running[..., :-width]).to(curves) / counts

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from esnfault.errors import require
 from esnfault.functional.alignment import cycle_template, mean_cycle
 from esnfault.functional.calibration import balanced_order
 from esnfault.functional.machine_views import Rotation, Spectra
@@ -177,5 +178,9 @@ def _rotation(spectra: Spectra, context: Known) -> tuple[Rotation, Tensor]:
     rpm, rate = _amount("rpm", x, context), _amount("sample_rate", x, context)
     steady = steadied(x, rpm, context.get("acceleration"), rate)
     turns = revolutions(x.shape[-1], rpm, rate, x.device)
+    require(
+        torch.compiler.is_compiling() or not (2 * turns > x.shape[-1]).any(),
+        "at this rpm a revolution is shorter than two samples: check the speed and the sample rate",
+    )
     spectra = spectra if steady is x else Spectra(steady)
     return Rotation(spectra, turns.where(turns > 0, 1)), turns[:, 0] > 0

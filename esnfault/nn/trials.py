@@ -48,7 +48,7 @@ class Origins(NamedTuple):
         is_named = (context.condition != "").any()
         conditions = numbered(context.condition) if is_named else speeds
         recordings = np.where(context.machine == "", context.group, -1 - context.original)
-        if len(np.unique(recordings)) == len(recordings):
+        if len(np.unique(recordings)) == len(recordings) and np.isnan(context.time).all():
             # Windows whose recordings nobody names may well have been cut from the same one.
             recordings = np.zeros_like(recordings) if is_named or speeds.any() else recordings
         columns = recordings, speeds if speeds.any() else conditions, conditions, context.machine
@@ -94,11 +94,12 @@ class Origins(NamedTuple):
 
 
 def has_origins(context: Context | None) -> bool:
-    """Whether anything tells which examples belong together, or how fast the machine ran."""
+    """Whether the examples were cut from recordings, or come with groups, conditions or speeds."""
     return context is not None and bool(
         len(np.unique(context.group)) < len(context)
         or (context.condition != "").any()
         or (context.rpm > 0).any()
+        or (context.duration * context.sample_rate > 0).any()
     )
 
 

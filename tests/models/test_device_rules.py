@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import esnfault
+from tests import machines
 from tests.helpers import CLOSED_FORM
 from tests.stand_in_gpu import GPU, StandInGpu
 
@@ -57,6 +58,16 @@ def test_a_models_whole_life(gpu, name, tmp_path):
     for device in ("cpu", GPU):
         loaded = esnfault.load(tmp_path / "model.safetensors", device)
         assert [each["nearest_class"] for each in loaded.verdict(x)] == list(fitted.predict(x))
+
+
+def test_the_default_model_with_speeds_and_cylinders(gpu):
+    x, y, rpm = machines.windows(machines.at(1200, 1500), count=2, length=1024)
+    fitted = esnfault.FaultClassifier(
+        device=GPU, sample_rate=machines.RATE, settings={"components": 16}
+    )
+    fitted.fit(x[:8], y[:8], rpm=rpm[:8], cylinders=4).partial_fit(x[8:], y[8:], rpm=rpm[8:])
+    assert {each.device for each in fitted.model_.pipeline.buffers()} == {GPU}
+    assert fitted.score(x, y, rpm=rpm, cylinders=4) == 1
 
 
 def test_the_detector(gpu):

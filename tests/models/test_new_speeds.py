@@ -189,6 +189,29 @@ def test_a_tenth_of_a_second(rig, rpm):
         rig.verdict(recording(x[:100]), rpm)
 
 
+def test_an_absurd_speed_is_refused(rig, model):
+    x = turning("normal", 1500, np.random.default_rng(1), RATE)
+    for rpm in (25, 15_000):
+        with pytest.raises(EsnfaultError, match="far from the 1200 to 2400 r/min"):
+            rig.verdict(recording(x), rpm)
+    with pytest.raises(EsnfaultError, match="shorter than two samples"):
+        model.predict(x[None], rpm=500_000)
+
+
+def test_clips_of_one_window_without_speeds_are_not_known_by_their_level(tmp_path):
+    rng = np.random.default_rng(0)
+    for label, gain in (("normal", 1), ("outer", 5)):
+        (tmp_path / label).mkdir()
+        for number in range(9):
+            x = gain * turning(label, 1500, rng)
+            soundfile.write(tmp_path / label / f"{number}.wav", x, RATE, subtype="FLOAT")
+    data = load_dataset(DataSettings("files", str(tmp_path), seconds=1))
+    model = fit_model(Plan("multiview_esn", SMALL), data, Training())[0]
+    for label, gain in (("normal", 5), ("outer", 1)):
+        found = model.verdict(recording(gain * turning(label, 1500, rng)))
+        assert found["nearest_class"] == label
+
+
 def test_one_recording_a_class(tmp_path):
     model = trained(tmp_path, [{"label": label, "rpm": 1500} for label in STRIKES], seconds=4)
     for label in STRIKES:
