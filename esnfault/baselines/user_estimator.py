@@ -52,7 +52,7 @@ class UserEstimator(Stage):
         require(len(self.learnt), "the estimator is not fitted: call fit first")
         probabilities = np.zeros((len(x), self.learnt.max() + 1))
         with self._failing_to("predict", x) as estimator:
-            if _has_probabilities(estimator):
+            if callable(getattr(estimator, "predict_proba", None)):
                 columns = np.asarray(getattr(estimator, "classes_", self.learnt), int)
                 probabilities[:, columns] = estimator.predict_proba(x.numpy(force=True))
             else:
@@ -72,7 +72,3 @@ class UserEstimator(Stage):
                 f"the estimator {type(self.held[0]).__name__} fails to {verb} on "
                 f"(n, channels, time) = {tuple(x.shape)}: {error}"
             ) from error
-
-
-def _has_probabilities(estimator: Any) -> bool:
-    return callable(getattr(estimator, "predict_proba", None))

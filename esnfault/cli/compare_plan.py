@@ -14,7 +14,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from esnfault import checks
-from esnfault.cli.configuration import Application, as_typed, explained, key_of, plain
+from esnfault.cli.configuration import Application, as_typed, explained, key_of, plain, values_of
 from esnfault.cli.targets import takes
 from esnfault.data.dataset import Dataset
 from esnfault.data.settings import SplitSettings
@@ -40,18 +40,16 @@ class Request(NamedTuple):
         last = {key_of(each): each.partition("=")[2] for each in overrides}
         settings = [each for each in overrides if key_of(each).startswith("model.")]
         shared = [each for each in overrides if key_of(each).split(".")[0] not in ("model", "seed")]
-        seeds = _listed(last.get("seed"))
-        require(
-            all(map(str.isdecimal, seeds)), f"seed={last.get('seed')}: give seeds as in seed=0,1,2"
-        )
+        seeds = values_of(f"seed={last['seed']}") if "seed" in last else []
+        names = last["model"].strip("[]").split(",") if last.get("model") else []
         # The user's primary file may choose an experiment, or be one.
         primary = application.compose([each for each in shared if key_of(each) == "experiment"])
         experiment = primary.hydra.runtime.choices.experiment
         if not experiment and not primary.compare.rows:
             experiment = DEFAULT_EXPERIMENT
             shared.insert(0, f"experiment={experiment}")
-        models, name = _listed(last.get("model")), _folder_name(experiment or application.name)
-        return cls(["refit=false", *shared], settings, models, list(map(int, seeds)), name)
+        models, name = [*map(str.strip, names)], _folder_name(experiment or application.name)
+        return cls(["refit=false", *shared], settings, models, seeds, name)
 
 
 class Job(NamedTuple):
@@ -80,14 +78,6 @@ class Comparison:
         return {name: job.config(folder / name) for name, job in self.jobs.items()}
 
 
-def _listed(values: str | None) -> list[str]:
-    return (
-        list(dict.fromkeys(each.strip() for each in values.strip("[]").split(",")))
-        if values
-        else []
-    )
-
-
 def plan_jobs(application: Application, request: Request, base: DictConfig) -> Comparison:
     with explained():
         wanted: Any = OmegaConf.to_container(base.compare, resolve=True)
@@ -114,6 +104,7 @@ def plan_jobs(application: Application, request: Request, base: DictConfig) -> C
                     "row": _label(name, row, row["given"]),
                     "order": order,
                     "data": data_name,
+                    "data_order": len(comparison.data_names),
                     "sweep": sweep,
                     "reported": row.get("reported"),
                 }

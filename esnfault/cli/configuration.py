@@ -99,9 +99,10 @@ class Application:
                 elif flags.info:
                     self.hydra.show_info(flags.info, self.name, overrides)
                 elif flags.cfg:
-                    self.hydra.show_cfg(
-                        self.name, overrides, flags.cfg, flags.package, flags.resolve
-                    )
+                    # Hydra's own part refers to `out`, so it cannot be resolved without the rest.
+                    kind = "all" if flags.cfg == "hydra" and flags.resolve else flags.cfg
+                    package = flags.package or (None if kind == flags.cfg else "hydra")
+                    self.hydra.show_cfg(self.name, overrides, kind, package, flags.resolve)
                 else:
                     return False
         finally:
@@ -139,6 +140,14 @@ def require_one_run(overrides: Sequence[str]) -> None:
     for each in parsed:
         advice = "to sweep over values, add -m to `esnfault train`"
         require(not each.is_sweep_override(), f"{each.input_line}: {advice}")
+
+
+def values_of(override: str) -> list[Any]:
+    """The values that an override sweeps over or lists, or its one value."""
+    with explained():
+        parsed = OverridesParser.create().parse_override(override)
+        values = list(parsed.sweep_iterator()) if parsed.is_sweep_override() else parsed.value()
+    return values if isinstance(values, list) else [values]
 
 
 def key_of(override: str) -> str:

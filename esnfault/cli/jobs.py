@@ -20,7 +20,7 @@ from esnfault.experiment.results import Record
 from esnfault.experiment.run import VALIDATION, Config, Outcome, data_hash_of, run
 from esnfault.files import replacing, write_text
 from esnfault.models.storage import FILE_NAME
-from esnfault.ownership import working_in
+from esnfault.ownership import is_own, working_in
 from esnfault.report.run_page import write_run_page
 from esnfault.text import csv_text
 
@@ -119,15 +119,14 @@ def _outcome_apart(config: Config, folder: Path, threads: int | None) -> Outcome
 
 def _save(outcome: Outcome, folder: Path) -> Record:
     """Write a run's files in an order that never leaves a model beside another's report."""
-    model = folder / FILE_NAME
-
-    stale = list(results.DESCRIPTIONS)
-    if _has_logs(folder) and "history" not in outcome.result["training"]:
-        stale += [results.METRICS, f"{results.REFIT}/{results.METRICS}"]
+    model, stale = folder / FILE_NAME, [folder / name for name in results.DESCRIPTIONS]
+    if outcome.result["config"]["overwrite"] and "history" not in outcome.result["training"]:
+        logs = folder / results.METRICS, folder / results.REFIT / results.METRICS
+        stale += [path for path in logs if is_own(path, path.name)]
 
     def make_room() -> None:
-        for name in stale:
-            (folder / name).unlink(missing_ok=True)
+        for path in stale:
+            path.unlink(missing_ok=True)
 
     if outcome.model_file is None:
         make_room()
@@ -141,13 +140,6 @@ def _save(outcome: Outcome, folder: Path) -> Record:
     write_run_page(outcome.result, folder / results.REPORT)
     results.write_record(folder / results.RESULT, outcome.result)
     return outcome.result
-
-
-def _has_logs(folder: Path) -> bool:
-    """Whether `folder` holds the finished run of a network."""
-    with suppress(EsnfaultError):
-        return "history" in results.read_record(folder / results.RESULT).get("training", {})
-    return False
 
 
 def _as_launched(config: Config, folder: Path) -> tuple[Config, int | None]:

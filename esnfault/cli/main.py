@@ -26,8 +26,10 @@ common overrides (esnfault train --cfg job lists every setting):
 """
 
 
-def hydra_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+def hydra_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     flag = parser.add_argument_group("Hydra's flags").add_argument
+    flag("-m", "--multirun", action="store_true", help="sweep, as in seed=0,1; compare always does")
     flag("-cd", "--config-dir", metavar="DIR", help="your own model/, experiment/ and other files")
     flag("-cn", "--config-name", metavar="NAME", help="your own file in place of config.yaml")
     flag("-c", "--cfg", choices=["job", "hydra", "all"], help="print the settings")
@@ -37,7 +39,6 @@ def hydra_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     flag("-i", "--info", nargs="?", const="all", choices=topics, help="print what Hydra finds")
     flag("--hydra-help", action="store_true", help="print Hydra's own help")
     flag(*COMPLETION, action="store_true", help='as in eval "$(esnfault -sc install=bash)"')
-    return parser
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -88,8 +89,6 @@ def build_parser() -> argparse.ArgumentParser:
     train = command(
         "train", "fit, evaluate and save one model", "data=files data.path=recordings/", OVERRIDES
     )
-    train.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
-    train.add_argument("-m", "--multirun", action="store_true", help="sweep, as in seed=0,1,2")
     hydra_flags(train)
 
     compare = command(
@@ -99,7 +98,6 @@ def build_parser() -> argparse.ArgumentParser:
         "experiments: smoke, quick (the default), paper, stability, ablation, robustness, peers\n"
         f"model=A,B picks the models and seed=0,1 the seeds.\n\n{OVERRIDES}",
     )
-    compare.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     compare.add_argument(
         "--dry-run", action="store_true", help="list the jobs and estimate the time"
     )

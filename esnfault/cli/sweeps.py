@@ -14,7 +14,6 @@ from esnfault.cli.jobs import KILLED, SWEEP_CACHE, for_hydra, job_folder, run_jo
 from esnfault.cli.main import complain
 from esnfault.errors import EsnfaultError, require
 from esnfault.experiment.run import Config
-from esnfault.files import make_folder
 from esnfault.models.feature_cache import remove_cache
 from esnfault.ownership import LOCK, require_own
 from esnfault.text import duration, percent, printable
@@ -53,7 +52,6 @@ def launch_sweep(
     application: Application, task: Callable[..., Any], overrides: Sequence[str], folder: Path
 ) -> bool:
     """Run all jobs to their end. True if none has failed."""
-    make_folder(folder)
     begun = {folder / LOCK}
     while True:
         try:

@@ -24,12 +24,12 @@ def planned(config: Config) -> Plan:
     with concerning(f"model.{kind}"):
         require(_is_target(config["model"][kind]), "must name a class by _target_")
         node = _seeded(config["model"][kind], config["seed"])
+    target = _located(node["_target_"])
     arguments = {name: value for name, value in node.items() if name != "_target_"}
-    if any(name.startswith("_") for name in arguments) or _holds_target(arguments):
-        return plan_of(config, partial(_made, node))
     # A class with plain arguments is what a model file can describe.
-    make = partial(_located(node["_target_"]), **arguments)
-    return plan_of(config, make if kind == "network" else partial(_made, node))
+    is_plain = not (any(name.startswith("_") for name in arguments) or _holds_target(arguments))
+    is_savable = kind == "network" and is_plain
+    return plan_of(config, partial(target, **arguments) if is_savable else partial(_made, node))
 
 
 def trainer_options(config: Config) -> dict[str, Any]:

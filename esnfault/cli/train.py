@@ -29,7 +29,6 @@ from esnfault.cli.jobs import for_hydra, job_folder, run_job
 from esnfault.cli.main import complain
 from esnfault.cli.sweeps import launch_sweep, require_launchable, sweep_job
 from esnfault.experiment import results
-from esnfault.files import make_folder
 from esnfault.models.storage import FILE_NAME
 from esnfault.report.summary import run_summary
 from esnfault.text import printable
@@ -74,7 +73,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _single(application: Application, overrides: list[str], folder: Path) -> int:
     is_new = not folder.exists()
-    make_folder(folder)
     try:
         outcome = application.launch(_trained, overrides, sweeping=False).return_value
     finally:

@@ -80,7 +80,7 @@ class Table:
 
     rows: list[Row]
     example: Record  # one of the runs, to describe the data and the split by
-    distinction: str  # the data and split settings that set it apart from the other tables
+    distinction: str  # the settings or version that set it apart from the other tables
 
     @property
     def place(self) -> Record:
@@ -124,7 +124,7 @@ def predicts_one_class(run: Record) -> bool:
 
 def collect_tables(folder: Path) -> list[Table]:
     require(folder.is_dir(), f"{folder}: no such folder")
-    records = _records(folder)
+    records = sorted(_records(folder), key=lambda each: _place(each).get("data_order", 0))
     require(records, f"{folder}: holds no runs: no {results.RESULT} was found under it")
     done = [record for record in records if "error" not in record]
     keys = _table_keys(done)
@@ -136,9 +136,10 @@ def collect_tables(folder: Path) -> list[Table]:
     for record in records:
         if "error" in record:
             groups[key_for.get(_protocol(record), _protocol(record))].append(record)
+    settings = [_table_settings(group[0]) for group in groups.values()]
+    # A setting that an earlier version lacks is not what sets its tables apart.
     settings = [
-        _flat({name: group[0]["config"][name] for name in ("data", "split")})
-        for group in groups.values()
+        {k: v for k, v in own.items() if all(k in each for each in settings)} for own in settings
     ]
     return [
         Table(_rows(group), group[0], " ".join(_differences(own, settings)))
@@ -221,6 +222,11 @@ def _rows(records: list[Record]) -> list[Row]:
             elif all(run["seed"] != record["seed"] for run in row.runs):
                 row.runs.append(record)
     return list(rows.values())
+
+
+def _table_settings(record: Record) -> Record:
+    version = {"version": record["versions"]["esnfault"]} if "versions" in record else {}
+    return _flat({group: record["config"][group] for group in ("data", "split")}) | version
 
 
 def _row_settings(config: Record) -> Record:

@@ -30,7 +30,7 @@ def estimated_seconds(plan: Plan, data: FaultDataModule, trainer: dict[str, Any]
     def seconds(trial: Plan, **changes: int) -> float:
         return scale * _timed(replace(trial, settings=settings | changes), examples, trainer)
 
-    if any(stage.needs_validation for stage in plan.pipeline()):
+    if plan.is_network():
         first = min(seconds(plain, epochs=1) for _ in range(2))
         epoch = max(seconds(plain, epochs=TRIAL_EPOCHS) - first, 0) / (TRIAL_EPOCHS - 1)
         trial_epochs = plan.search.budget(settings).get("epochs", settings["epochs"])

@@ -106,7 +106,7 @@ def _summary(table: Table, is_alone: bool) -> Grid:
         if not is_alone and not table.place.get("data"):
             caption += (
                 f" Data {run['data_hash'][:8]}, split {run['split_hash'][:8]}: "
-                "not comparable with the other tables, whose data or split differs."
+                "not comparable with the other tables, whose data, split or version differs."
             )
     rows = [[cell(row) for cell in columns.values()] for row in table.rows]
     title = f"Models on {title_of(table)}"
