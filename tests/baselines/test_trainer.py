@@ -3,8 +3,6 @@
 import csv
 import os
 import signal
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -17,8 +15,8 @@ from lightning.pytorch.callbacks import (
     ModelCheckpoint,
 )
 from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.utilities import rank_zero_only
 from torch import nn
-from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from esnfault.baselines import CNN, DBN, WDCNN, Recurrent, UserNetwork, checkpoint, is_main_process
@@ -264,20 +262,6 @@ def test_a_bad_option_is_named(options, cause, tmp_path):
         fit(WDCNN(), tmp_path, **options)
 
 
-def test_two_processes_train_as_one_does(tmp_path, capfd, monkeypatch):
-    (temporary := tmp_path / "für alle").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
-    stage, environment = CNN(n_fft=32, dropout=0), dict(os.environ)
-    options = {"precision": "64-true", **TWO_PROCESSES}
-    two, one = fit(stage, tmp_path, strategy="ddp", **options), fit(stage, precision="64-true")
-    torch.testing.assert_close(two.state_dict(), one.state_dict(), rtol=1e-3, atol=1e-5)
-    assert two.history == [pytest.approx(row, rel=1e-4) for row in one.history]
-    assert logged(tmp_path) == [row["val_loss"] for row in two.history]
-    assert capfd.readouterr() == ("", "")
-    assert dict(os.environ) == environment
-    assert not list(temporary.glob("tmp*"))
-
-
 class OnlyLoopback(Callback):
     """Fails if this process listens on any other address, where Linux's /proc tells."""
 
@@ -293,17 +277,26 @@ class OnlyLoopback(Callback):
 
 
 def with_a_spare_weight(channels, classes):
-    network = nn.Sequential(nn.Flatten(), nn.BatchNorm1d(102), nn.Linear(102, classes))
+    network = nn.Sequential(nn.Flatten(), nn.Linear(102, classes))
     network.register_parameter("spare", nn.Parameter(torch.ones(1)))
     return network
 
 
-def test_two_processes_count_each_validation_item_once_on_the_weights_kept():
-    options = {"strategy": "ddp_spawn", "callbacks": OnlyLoopback(), **TWO_PROCESSES}
-    stage = fit(UserNetwork(with_a_spare_weight), **options)
-    logits, best = stage.network(X[HELD]), stage.history[stage.best_epoch - 1]
-    assert best["val_accuracy"] == (logits.argmax(1) == LABELS[HELD]).sum().item() / 7
-    assert best["val_loss"] == pytest.approx(F.cross_entropy(logits, LABELS[HELD]).item(), 1e-5)
+def test_two_processes_train_as_one_does(tmp_path, capfd, monkeypatch):
+    (temporary := tmp_path / "für alle").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    stage, environment = UserNetwork(with_a_spare_weight), dict(os.environ)
+    options = {"precision": "64-true", "callbacks": OnlyLoopback(), **TWO_PROCESSES}
+    two, one = (
+        fit(stage, tmp_path, strategy="ddp_spawn", **options),
+        fit(stage, precision="64-true"),
+    )
+    torch.testing.assert_close(two.state_dict(), one.state_dict(), rtol=1e-3, atol=1e-5)
+    assert two.history == [pytest.approx(row, rel=1e-4) for row in one.history]
+    assert logged(tmp_path) == [row["val_loss"] for row in two.history]
+    assert capfd.readouterr() == ("", "")
+    assert dict(os.environ) == environment
+    assert not list(temporary.glob("tmp*"))
 
 
 @pytest.mark.parametrize(
@@ -322,13 +315,10 @@ def test_one_of_a_clusters_processes_is_the_main_one(environment, is_main, monke
     assert is_main_process({}) and is_main_process({"devices": [1], "num_nodes": 1})
 
 
-def test_a_later_task_of_srun_that_trains_alone_writes_its_log(tmp_path):
-    program = (
-        "import sys, torch; from esnfault.baselines import WDCNN\n"
-        "from esnfault.nn.stage import Training\n"
-        "training = Training(validation=torch.arange(6) > 3, folder=sys.argv[1])\n"
-        "WDCNN(epochs=2).fit(torch.rand(6, 1, 64), torch.arange(6) % 2, training)"
-    )
+def test_a_later_task_of_srun_that_trains_alone_writes_its_log(tmp_path, monkeypatch):
     slurm = {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2", "SLURM_NTASKS": "2"}
-    subprocess.run([sys.executable, "-c", program, tmp_path], env=os.environ | slurm, check=True)
-    assert len(logged(tmp_path)) == 2
+    for name, value in slurm.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(rank_zero_only, "rank", 1)  # as Lightning reads it on being imported
+    fit(WDCNN(), tmp_path)
+    assert len(logged(tmp_path)) == 4

@@ -55,7 +55,16 @@ def test_every_experiment_plans_valid_jobs_on_any_data(data, experiment):
     assert models == set(RECIPES) if experiment in ("smoke", "quick") else "deep_esn" in models
 
 
-def test_a_comparison_resumes_and_a_failure_costs_no_other_job(esnfault, data, monkeypatch):
+@pytest.mark.parametrize(
+    ("typed", "seeds"), [("2", [2]), ("1,2", [1, 2]), ("[2,1]", [2, 1]), ("range(3)", [0, 1, 2])]
+)
+def test_seeds_are_given_as_in_hydra(typed, seeds):
+    assert Request.of(Application(), [f"seed={typed}"]).seeds == seeds
+
+
+def test_a_comparison_resumes_and_a_failure_costs_no_other_job(
+    esnfault, data, monkeypatch, request
+):
     ran, run = [], jobs.run
 
     def troubled(config, folder, *objects):
@@ -75,6 +84,7 @@ def test_a_comparison_resumes_and_a_failure_costs_no_other_job(esnfault, data, m
         ("elm", "0", "failed (1 of 2); unfinished (1 of 2)"),
     ]
     assert "&lt;b&gt;boom" in (folder / "report.html").read_text()
+    request.getfixturevalue("plain_pages")
     assert "2 of 4 jobs to run" in esnfault("compare", *data, *TWO_MODELS).out
     assert len(ran) == 6
     esnfault("compare", *data, *TWO_MODELS, "out=again")
@@ -84,7 +94,7 @@ def test_a_comparison_resumes_and_a_failure_costs_no_other_job(esnfault, data, m
     assert "other settings or data" in other.err
 
 
-def test_a_users_sweep_becomes_a_table(esnfault, data):
+def test_a_users_sweep_becomes_a_table(esnfault, data, plain_pages):
     printed = esnfault(
         "train", "-m", *data, "model=elm", "model.hidden=0,1,32", "seed=0,1", "out=sweep", status=1
     )
@@ -103,7 +113,7 @@ def test_a_users_sweep_becomes_a_table(esnfault, data):
     )
 
 
-def test_a_repeated_sweep_keeps_its_runs_and_counts_each_seed_once(esnfault, data):
+def test_a_repeated_sweep_keeps_its_runs_and_counts_each_seed_once(esnfault, data, plain_pages):
     sweep = "train", "-m", *data, "model=elm", "seed=0,0,1", "out=sweep"
     esnfault(*sweep)
     kept = Path("sweep/0/result.json").read_bytes()
@@ -111,11 +121,12 @@ def test_a_repeated_sweep_keeps_its_runs_and_counts_each_seed_once(esnfault, dat
     esnfault(*sweep)
     esnfault("table", "sweep")
     assert Path("sweep/0/result.json").read_bytes() == kept and table("sweep")[0]["runs"] == "2"
-    assert "other settings" in esnfault(*sweep, "model.hidden=3", status=1).err
-    assert "other settings" in esnfault(*sweep, "model.hidden=3", "overwrite=true", status=1).err
+    other = "train", "-m", *data, "model=elm", "model.hidden=3", "out=sweep"
+    for overwrite in ("false", "true"):
+        assert "other settings" in esnfault(*other, f"overwrite={overwrite}", status=1).err
 
 
-def test_a_row_is_never_named_for_what_it_did_not_do(esnfault, data):
+def test_a_row_is_never_named_for_what_it_did_not_do(esnfault, data, plain_pages):
     esnfault("compare", "experiment=paper", *data, "model=esn", "search=none", "out=run")
     assert table("run")[0]["model"] == "esn + imvo (search=none)"
     fixed = esnfault("compare", "experiment=stability", *data, "split=time", status=1)
@@ -129,16 +140,16 @@ def test_a_sweep_takes_hydras_own_name_for_its_folder(esnfault, data):
     assert Path("Jo's, 2/0/result.json").exists()
 
 
-def test_a_row_can_be_added_on_the_command_line(esnfault, data):
+def test_a_row_can_be_added_on_the_command_line(esnfault, data, plain_pages):
     row = '+compare.rows.wide={model:elm,overrides:["model.hidden=300"]}'
-    esnfault("compare", *data, row, "model=wide", "seed=0", "out=run")
+    esnfault("compare", "-m", *data, row, "model=wide", "seed=0", "out=run")
     assert (
         json.loads(Path("run/wide/seed0/result.json").read_text())["config"]["model"]["hidden"]
         == 300
     )
 
 
-def test_runs_on_other_data_or_splits_never_share_a_column(esnfault, data):
+def test_runs_on_other_data_or_splits_never_share_a_column(esnfault, data, plain_pages):
     esnfault(
         "train",
         "-m",
@@ -155,7 +166,9 @@ def test_runs_on_other_data_or_splits_never_share_a_column(esnfault, data):
 
 
 @pytest.mark.parametrize("are_the_same", [True, False])
-def test_rows_with_windows_of_their_own_share_a_table(esnfault, monkeypatch, are_the_same):
+def test_rows_with_windows_of_their_own_share_a_table(
+    esnfault, monkeypatch, are_the_same, plain_pages
+):
     write_classes(Path("long"), ("normal", "knock"), length=24000)
     if not are_the_same:
         monkeypatch.setattr(compare_plan, "recordings_hash", lambda data, _: len(data))
@@ -227,7 +240,7 @@ def test_marks_and_users_text_in_every_format(esnfault, data):
     assert "holds no runs" in esnfault("table", "runs", status=1).err
 
 
-def test_a_detector_is_not_passed_off_as_the_model_that_was_asked_for(esnfault):
+def test_a_detector_is_not_passed_off_as_the_model_that_was_asked_for(esnfault, plain_pages):
     write_classes(Path("healthy"), ["normal"])
     esnfault("train", "data=files", "data.path=healthy", "model=elm", "out=runs/a")
     assert "the detector, as only healthy" in esnfault("table", "runs").out

@@ -2,13 +2,16 @@
 
 import json
 import os
+import pickle
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 
 import esnfault as package
+from esnfault.cli.configuration import Application
 from esnfault.experiment import run as running
 from esnfault.ownership import is_own, working_in
 from tests.helpers import read_csv, result_in
@@ -108,12 +111,22 @@ def test_a_saved_model_is_only_replaced_by_the_run_that_left_it(esnfault, tiny, 
     assert package.load("s/0").model == "ss_elm"
 
 
-def test_a_result_of_the_first_version_is_tabled_without_counts(esnfault, plain_pages):
+def test_a_result_of_the_first_version_is_tabled_without_counts(esnfault, tiny, plain_pages):
     Path("old").mkdir()
     shutil.copy(SAVED / "result.json", "old")
     esnfault("table", "old")
     (row,) = read_csv("old/table.csv")
     assert row["recordings_right"] == "" and float(row["accuracy"]) == result_in("old")["accuracy"]
+    esnfault("train", *tiny, "model=ss_elm", "out=new")
+    printed = esnfault("table", ".").out
+    assert printed.count("Models on") == 2 and "data.start" not in printed
+
+
+@pytest.mark.parametrize("command", ["train", "train -m", "compare"])
+def test_a_folder_that_cannot_be_made_is_named(esnfault, tiny, command):
+    plant("file")
+    printed = esnfault(*command.split(), *tiny, "model=elm", "out=file/run", status=1).err
+    assert printed.count("\n") == 1 and str(Path("file/run")) in printed
 
 
 def test_two_runs_never_work_in_one_folder(esnfault, tiny):
@@ -121,6 +134,22 @@ def test_two_runs_never_work_in_one_folder(esnfault, tiny):
         assert "another run is at work" in esnfault("train", *tiny, "out=run", status=1).err
 
 
+@pytest.fixture
+def composed_once(monkeypatch):
+    """For a command that is repeated: Hydra takes longer to compose it than the model to fit."""
+    load, known = ConfigLoaderImpl.load_configuration, {}
+
+    def recalled(loader, *given, **named):
+        if (key := repr((given, named))) not in known:
+            known[key] = pickle.dumps(load(loader, *given, **named))
+        return pickle.loads(known[key])
+
+    monkeypatch.setattr(ConfigLoaderImpl, "load_configuration", recalled)
+    Application()
+    monkeypatch.setattr(Application, "_register_defaults", lambda _: None)
+
+
+@pytest.mark.usefixtures("composed_once")
 @pytest.mark.parametrize("command", ["train", "train overwrite=true", "train -m", "compare"])
 def test_a_kill_at_any_write_can_be_resumed(esnfault, tiny, plain_pages, monkeypatch, command):
     arguments = *command.split(), *tiny, "model=ss_elm", "out=out"

@@ -23,6 +23,8 @@ def test_hydras_flags_print_and_run_nothing(esnfault, conf, command):
     mine = command, flag, "--config-name", "mine"
     assert yaml.safe_load(esnfault(*mine, "--cfg", "job").out)["split"]["seed"] == "${seed}"
     assert esnfault(*mine, "-c", "job", "--resolve", "-p", "split").out.count("seed: 3") == 1
+    hydras = yaml.safe_load(esnfault(*mine, "-c", "hydra", "--resolve", "out=a/${seed}").out)
+    assert hydras["run"]["dir"] == "a/3"
     assert "my conf" in esnfault(*mine, "--info", "searchpath").out
     assert "hydra/launcher" in esnfault(command, "--hydra-help").out
     assert "_check_help" not in vars(argparse.ArgumentParser)

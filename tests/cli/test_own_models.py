@@ -97,14 +97,14 @@ compare:
   seeds: [0, 1]
   rows: {{blind: null, centroids: null, spectrum_ridge: null}}
   data:
-    one: [data=files, "{tiny[1]}"]
-    two: [data=files, data.path=second rig]""",
+    rig: [data=files, "{tiny[1]}"]
+    car: [data=files, data.path=second rig]""",
     )
     command = "compare", flag, "experiment=mine", "data.window=512", "model.estimator.bands=12"
     printed = esnfault(*command, "out=c").out
     assert {(each["seed"], each["bands"]) for each in notes("fits")} == {(0, 12), (1, 12)}
     rows = read_csv("c/table.csv")
-    assert [(row["data"], row["runs"]) for row in rows] == [("one", "2")] * 3 + [("two", "2")] * 3
+    assert [(row["data"], row["runs"]) for row in rows] == [("rig", "2")] * 3 + [("car", "2")] * 3
     counts = [float(rows[3][f"recordings_{each}"]) for each in ("right", "wrong", "unknown")]
     assert counts == [1, 2, 0] and "1 / 2 / 0" in printed
     ranks = {row["model"]: float(row["mean_rank"]) for row in read_csv("c/ranks.csv")}

@@ -8,6 +8,7 @@ from sklearn import metrics as reference
 
 import esnfault as package
 from esnfault.experiment.metrics import calibration, classification_metrics
+from esnfault.experiment.run import datamodule_of
 from tests.helpers import result_in, write_classes, write_manifest
 
 QUICK = ("data=files", "model=spectrum_ridge", "data.window=512")
@@ -46,12 +47,14 @@ def test_a_run_prints_and_writes_its_result(esnfault, data):
 
 
 @pytest.mark.parametrize(("refit", "seen"), [("true", 144), ("false", 96)])
-def test_the_saved_model_has_seen_everything_unless_told_otherwise(esnfault, data, refit, seen):
+def test_the_saved_model_has_seen_everything_unless_told_otherwise(
+    esnfault, data, refit, seen, plain_pages
+):
     esnfault("train", *QUICK, data, f"refit={refit}", "out=run")
     assert package.load("run").model_.pipeline.stages[-1].count == seen
 
 
-def test_an_earlier_run_is_never_overwritten_silently(esnfault, data):
+def test_an_earlier_run_is_never_overwritten_silently(esnfault, data, plain_pages):
     esnfault("train", *QUICK, data, "out=run")
     before = Path("run/model.safetensors").read_bytes()
     assert (
@@ -105,20 +108,19 @@ def test_a_network_trains_logs_and_refits(esnfault, data):
     assert package.load("run").settings["epochs"] == training["best_epoch"]
 
 
-def test_two_processes_count_the_test_set_once(esnfault, data):
-    esnfault(
-        "train",
-        *QUICK,
-        data,
-        "data.window=600",
-        "model=gru",
-        "model.epochs=1",
-        "trainer=ddp",
-        "device=cpu",
-        "refit=false",
-        "out=run",
-    )
-    assert np.sum(result_in("run")["confusion"], 1).tolist() == [13, 13, 13]
+def test_two_processes_count_each_window_once_on_the_weights_kept(esnfault, data, plain_pages):
+    network = "model=wdcnn", "model.epochs=2", "trainer=ddp", "device=cpu", "refit=false"
+    esnfault("train", *QUICK, data, "data.window=600", *network, "out=run")
+    result, model = result_in("run"), package.load("run").model_
+    assert np.sum(result["confusion"], 1).tolist() == [13, 13, 13]
+    module = datamodule_of(result["config"])
+    held = module.dataset[module.split.val]
+    assert len(held) % 2, "the two processes must get unequal shares"
+    logits = model.pipeline.transform(held.signals) * model.pipeline.stages[-1].fitted_temperature
+    best = result["training"]["history"][result["training"]["best_epoch"] - 1]
+    assert best["val_accuracy"] == np.mean(logits.argmax(1).numpy() == held.labels)
+    loss = reference.log_loss(held.labels, logits.double().softmax(1))
+    assert best["val_loss"] == pytest.approx(loss, 1e-4)
 
 
 def test_healthy_recordings_alone_give_a_detector(esnfault):
@@ -135,7 +137,7 @@ def test_healthy_recordings_alone_give_a_detector(esnfault):
     assert answers[0]["score"] < 0 < answers[1]["score"]
 
 
-def test_a_detector_is_scored_on_faults_kept_for_testing(esnfault):
+def test_a_detector_is_scored_on_faults_kept_for_testing(esnfault, plain_pages):
     sides = [*(("normal", "train"),) * 4, ("normal", "test"), ("knock", "test")]
     rows = [
         {"path": f"{i}.wav", "label": label, "split": side} for i, (label, side) in enumerate(sides)
@@ -144,7 +146,7 @@ def test_a_detector_is_scored_on_faults_kept_for_testing(esnfault):
     assert result_in("run")["auroc"] == 1 and result_in("run")["missed_fault_rate"] == 0
 
 
-def test_simulated_files_train_like_the_simulator_and_are_never_overwritten(esnfault):
+def test_simulated_files_train_like_the_simulator_and_are_never_overwritten(esnfault, plain_pages):
     small = "--engine three_cylinder --cycles 3 --recordings 2"
     esnfault("simulate", "files", *small.split())
     assert "not an empty folder" in esnfault("simulate", "files", status=1).err
