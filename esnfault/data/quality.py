@@ -21,14 +21,17 @@ SHORTEST_DROPOUT = 32
 # A shorter hold counts if the signal jumps by this many of its finest steps at either end.
 SHORTEST_HOLD, JUMP_STEPS = 8, 32
 DROPOUT_CHANCE = 1e-6
-# An impact rings, so some samples lie between it and the rest. A few samples this many times
-# further out than all others are a glitch, and so is any minority at the second ratio.
+# An impact rings, so some samples lie between it and the rest. A few runs of samples this many
+# times further out than all others are a glitch, and so is any minority at the second ratio.
 GLITCH_RATIO, FEW_GLITCHES, MARKER_RATIO = 100, 5, 1e4
 # A recording this many times louder than the usual one has another unit.
 ODD_LEVEL_RATIO = 1e5
 # The machine or a sensor is off this far below a recording's median level, or its loudest tenth.
 OFF_BELOW_MEDIAN_DB, OFF_BELOW_LOUD_DB = 20, 40
-LEVEL_POINTS = 256
+# A level is read from this many samples. This share of them at either extreme may be a knock.
+LEVEL_POINTS, KNOCK_SHARE = 256, 0.1
+# Impacts may swing this much further than the rest of their window before they count as a knock.
+STEADY_CREST_DB = 15
 
 
 class Finding(NamedTuple):
@@ -75,9 +78,12 @@ def find_glitch(values: np.ndarray) -> int | None:
         return None
     sizes = np.abs(values - centre)
     ranked = np.sort(sizes)[::-1][: len(sizes) // 2 + 1]
-    ratios = np.where(np.arange(1, len(ranked)) <= FEW_GLITCHES, GLITCH_RATIO, MARKER_RATIO)
-    (gaps,) = np.nonzero((ranked[:-1] > ratios * ranked[1:]) & (ranked[1:] > 0))
-    return int(np.argmax(sizes >= ranked[gaps[-1]])) if len(gaps) else None
+    (gaps,) = np.nonzero((ranked[:-1] > GLITCH_RATIO * ranked[1:]) & (ranked[1:] > 0))
+    for gap in gaps[::-1]:
+        starts = np.flatnonzero(np.diff(sizes >= ranked[gap], prepend=False))[::2]
+        if len(starts) <= FEW_GLITCHES or ranked[gap] > MARKER_RATIO * ranked[gap + 1]:
+            return int(starts[0])
+    return None
 
 
 def describe_glitch(value: float, position: int) -> str:
@@ -119,18 +125,26 @@ def is_running(x: Batch, labels: np.ndarray, context: Context) -> np.ndarray:
     running = np.ones(len(x), bool)
     if not isinstance(x, Signals):
         return running
-    swings = torch.aminmax(x.thinned(LEVEL_POINTS), dim=-1)
-    levels = 20 * np.log10((swings.max - swings.min).cpu().double().numpy() + 1e-300)
+    points = x.thinned(LEVEL_POINTS).cpu().numpy()
+    levels = _decibels(points)
     # Where each item is a recording of its own, those of its class stand in for the rest.
     is_bare = len(np.unique(context.recording)) == len(x)
     for members in positions_of(context.recording * (not is_bare) * (labels.max() + 1) + labels):
         own = levels[members]
         if np.ptp(own, axis=0).max() > OFF_BELOW_MEDIAN_DB:
-            median, loud = np.quantile(own, [0.5, 0.9], 0, method="higher")
+            # One knock on the sensor must not make the rest of a short recording seem off.
+            inner = np.quantile(points[members], [KNOCK_SHARE, 1 - KNOCK_SHARE], -1)
+            steady = _decibels(np.moveaxis(inner, 0, -1)) + STEADY_CREST_DB
+            median, loud = np.quantile(np.minimum(own, steady), [0.5, 0.9], 0, method="higher")
             least = np.maximum(loud - OFF_BELOW_LOUD_DB, median - OFF_BELOW_MEDIAN_DB)
             is_on = (own >= (median - OFF_BELOW_LOUD_DB if is_bare else least)).all(1)
             running[members] = is_on if is_on.any() else True
     return running
+
+
+def _decibels(points: np.ndarray) -> np.ndarray:
+    """The swing along the last axis."""
+    return 20 * np.log10(points.max(-1).astype(float) - points.min(-1) + 1e-300)
 
 
 def find_dropouts(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
