@@ -67,7 +67,7 @@ class Channels:
         """The column of this name, or the sensors in the matrix, sheet or group of this name."""
         if name in self.names and name:
             return [self.names.index(name)]
-        bare = split_unit(name)[0] if name.endswith(("]", ")")) else name
+        bare = split_unit(name)[0] if not name[-1:].isalnum() else name
         for wanted in dict.fromkeys((_loosely(name), _loosely(bare))):
             found = [
                 index

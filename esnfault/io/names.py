@@ -16,6 +16,7 @@ _STEP_NAMES = re.compile(
     r"dt|delta[tx]|(t|time|x|wf)(step|delta|interval|inc|incr|increment)|increment|interval"
     r"|(sample|sampling|horizontal)(interval|period)|hresolution|采样间隔"
 )
+_WIDE_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d\u3010\u3011", "()[][]")
 _SLOWEST_SAMPLING = 500  # Hz; below it a bare "rate" is taken to be the shaft's
 _SENSOR_WORDS = re.compile(r"ai|ch|chan|channel|acc\w*|vib\w*|sensor|mic\w*|cyl\w*|input|node")
 _NOT_THE_SPEED = {"max", "min", "rated", "limit", "idle", "range", "fs", "rate", "dt"}
@@ -36,7 +37,8 @@ def words(name: str) -> list[str]:
 def split_unit(title: str) -> tuple[str, str | None]:
     """("acc", "g") from "acc [g]", "acc (g)" or "acc, g"."""
     title = " ".join(title.split())
-    found = re.search(r"(?:\[([^\[\]]*)\]|\(([^()]*)\)|(?:, | / | in )(\S+))$", title)
+    plain = title.translate(_WIDE_BRACKETS)
+    found = re.search(r"(?:\[([^\[\]]*)\]|\(([^()]*)\)|(?:, | / | in )(\S+))$", plain)
     if found:
         unit = found[found.lastindex or 0]
         if units.is_unit(unit) or (found[1] is not None and not unit.isdigit()):

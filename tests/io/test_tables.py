@@ -52,6 +52,9 @@ FORMS = {
     "padded titles": "Rig 4,,\n2024,,\n,,\n" + joined([HEADER, *ROWS]),
     "comment header": "# " + joined([HEADER, *ROWS]),
     "units row": joined([["Time", "Düse", "block"], ["s", "m/s²", "g"], *ROWS]),
+    "wide brackets": joined(
+        [["Time\uff08s\uff09", "Düse\u3010m/s²\u3011", "block \uff08g\uff09"], *ROWS]
+    ),
     "bracketed units": joined([["t", "Düse", "block"], ["[s]", "[m/s²]", "[g]"], *ROWS]),
     "sensitivities": joined([HEADER, ["Sensitivity", "10.2", "9.8"], *ROWS]),
     "empty rows": joined([HEADER, [], *ROWS[:600], ["", "", ""], [], *ROWS[600:], ["", "", ""]]),
