@@ -3,6 +3,8 @@
 import argparse
 import json
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +66,8 @@ def _lines(answer: dict[str, Any]) -> list[str]:
         details = f"{score}confidence {percent(answer['confidence'])}; windows: {votes}"
         lines = [f"{answer['file']}: {answer['verdict']} ({details})"]
     lines += [f"  warning: {each}" for each in answer["warnings"] if each != answer["reason"]]
-    timeline = answer["timeline"] if len(answer["timeline"]) > 1 else []
+    runs = [list(run) for _, run in groupby(answer["timeline"], itemgetter("verdict"))]
+    timeline = [run[0] | {"end": run[-1]["end"]} for run in runs if len(runs) > 1]
     lines += [
         f"  {each['start']:8.1f} to {each['end']:8.1f} {answer['time_unit']}  {each['verdict']}"
         for each in timeline[:MOST_STRETCHES]

@@ -41,10 +41,10 @@ def run(arguments: argparse.Namespace) -> int:
         judge.healthy = None if judge.healthy is None else str(judge.healthy)
     data = replace(data, classes=names)
     with concerning(arguments.data):
+        updated = model.updated(data)
         if not arguments.force and (problems := objections(model, data)):
             lines = "\n  ".join(["nothing was learnt:", *problems[:MOST_PROBLEMS]])
-            raise EsnfaultError(f"{lines}\nCorrect the labels, or add --force if they are right.")
-        updated = model.updated(data)
+            raise EsnfaultError(f"{lines}\nCorrect these, or add --force if they are right.")
     if updated is not model:
         updated.history[-1] |= {"date": str(date.today()), "forced": arguments.force}
     save_model(updated, arguments.out)

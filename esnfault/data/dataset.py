@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from esnfault.data.measurement import Profile, profile_of_windows
+from esnfault.data.measurement import Profile, dead_among, profile_of_windows
 from esnfault.data.preprocessing import Preprocessing
+from esnfault.data.quality import is_running
 from esnfault.nn.context import Context, positions_of
 from esnfault.nn.signals import Batch, Signals
 
@@ -50,6 +51,23 @@ class Dataset[X: Batch = Signals]:
             profile_of_windows(self.signals[torch.from_numpy(members)], rate)
             for members in positions_of(self.labels)
         ]
+
+    def is_learnable(self) -> np.ndarray:
+        """False for each window in which the machine or a sensor is off.
+
+        A whole recording is off if it seems so both among all and within its own class, as a
+        healthy machine may well be the quietest.
+        """
+        is_on, owners = is_running(self.signals, self.labels, self.context), self.context.recording
+        if not self.profiles:
+            return is_on
+        suspects = np.unique(owners)[dead_among(self.own_profiles())]
+        for label in np.unique(self.labels[np.isin(owners, suspects)]):
+            own = np.unique(owners[self.labels == label])
+            is_dead = dead_among([self.profiles[at] for at in own], 0.5) & np.isin(own, suspects)
+            if not is_dead.all():
+                is_on &= ~np.isin(owners, own[is_dead])
+        return is_on
 
     def content_hash(self: Dataset) -> str:
         x = self.signals

@@ -33,11 +33,12 @@ def describe_model(model: Model) -> str:
     ]
     names = [judge.healthy] if judge.is_detector else model.classes
     classes = [_class_row(str(name), whole) for name in names]
+    title = "recordings" if first["classes"] or not updates else "recordings in updates"
     history = [printable(f"  {number}. {_update(each)}") for number, each in enumerate(updates, 1)]
     return "\n\n".join(
         [
             aligned(facts),
-            aligned([("Class", "recordings", "windows", "r/min"), *classes]),
+            aligned([("Class", title, "windows", "r/min"), *classes]),
             "\n".join(["Updates", *history]) if history else "It has not been updated.",
         ]
     )

@@ -10,7 +10,6 @@ import torch
 from esnfault.data.dataset import Dataset
 from esnfault.data.labels import checked_classes
 from esnfault.data.measurement import References
-from esnfault.data.quality import is_running
 from esnfault.errors import require
 from esnfault.models.detector_judge import DetectorJudge
 from esnfault.models.held_out import held_out_predictions
@@ -118,7 +117,7 @@ def _learnable(
 ) -> tuple[Dataset[Any], Training]:
     """The data on the device, without the windows in which the machine or a sensor was off."""
     data = replace(data, signals=data.signals.to(device))
-    if not (is_kept := is_running(data.signals, data.labels, data.context)).all():
+    if not (is_kept := data.is_learnable()).all():
         validation = None if training.validation is None else training.validation[is_kept]
         data, training = data[is_kept], replace(training, validation=validation)
     return data, replace(training, context=data.context)

@@ -15,7 +15,7 @@ from torch import Tensor
 from esnfault.data.dataset import Dataset
 from esnfault.data.measurement import Profile, References, check
 from esnfault.data.preprocessing import Preprocessing
-from esnfault.data.quality import Finding, is_running
+from esnfault.data.quality import Finding
 from esnfault.errors import concerning, require
 from esnfault.io import Recording, read_blocks
 from esnfault.models.history import Lesson, with_lesson
@@ -144,7 +144,7 @@ class Model:
         judge.admit(np.unique(data.label_names).tolist())
         data = replace(data, signals=self._checked(data.signals))
         labels = judge.numbers(data.label_names)
-        is_new = is_running(data.signals, data.labels, data.context)
+        is_new = data.is_learnable()
         is_new &= self.memory.recall(data.signals) != labels.numpy()
         if not is_new.any():
             return self

@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 
 from esnfault.data.dataset import Dataset
+from esnfault.data.quality import Finding
+from esnfault.models.judge import CLIPPED, REASONS, Evidence
 from esnfault.models.model import Model
 from esnfault.nn.context import positions_of
+from esnfault.nn.novelty import DEAD
 from esnfault.text import fold
 
 SIMILAR_WORDS = 0.75
 
 
 def objections(model: Model, data: Dataset) -> list[str]:
-    """Class names that look misspelt, and recordings whose label the model contradicts."""
+    """Class names that look misspelt, and recordings that are spoilt or seem mislabelled."""
     known = [name for name in (*model.classes, model.judge.healthy) if name is not None]
     found = [
         f"the new class {name!r} nearly matches the model's {old!r}"
@@ -27,9 +30,14 @@ def objections(model: Model, data: Dataset) -> list[str]:
     ]
     for positions in positions_of(data.context.recording):
         own = data[positions]
-        if said := _contradiction(model, own):
-            name = data.recordings[own.context.recording[0]]
+        name, evidence = (
+            data.recordings[own.context.recording[0]],
+            model.assess(own.signals, own.context),
+        )
+        if said := _contradiction(model, own, evidence):
             found.append(f"{name} is labelled {own.label_names[0]}, but {said}")
+        else:
+            found += [each.about(name) for each in _flaws(model, own, evidence)]
     return found
 
 
@@ -47,7 +55,7 @@ def _is_alike(one: str, other: str) -> bool:
     return difflib.SequenceMatcher(None, one, other).ratio() >= SIMILAR_WORDS
 
 
-def _contradiction(model: Model, recording: Dataset) -> str | None:
+def _contradiction(model: Model, recording: Dataset, evidence: Evidence) -> str | None:
     expected = model.judge.expected(recording.label_names[:1]).item()
     learnt = model.memory.recall(recording.signals)
     for number in set(learnt[learnt >= 0].tolist()):
@@ -56,7 +64,18 @@ def _contradiction(model: Model, recording: Dataset) -> str | None:
     if expected not in model.classes:
         return None
     # A fault of measurement must not excuse a wrong label.
-    (found,) = model.verdicts(replace(recording, profiles=()))
+    (found,) = model.verdicts(replace(recording, profiles=()), evidence)
     if found["reason"] or found["verdict"] == expected:
         return None
     return f"the model finds it {found['verdict']}"
+
+
+def _flaws(model: Model, recording: Dataset, evidence: Evidence) -> list[Finding]:
+    """What is wrong with the measurement, and would pass for normal once it was learnt."""
+    findings = model.findings(recording.own_profiles()[0], evidence)
+    flaws = [each for each in findings if each.is_decisive]
+    return flaws or [
+        Finding(REASONS[reason], True)
+        for reason in (DEAD, CLIPPED)
+        if (evidence.reasons == reason).double().mean() > 0.5
+    ]

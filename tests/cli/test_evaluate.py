@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import soundfile
 
@@ -94,6 +95,40 @@ def test_update_refuses_doubtful_labels_unless_forced(esnfault, run, sound, labe
     assert cause in refusal and "--force" in refusal and not Path("new").exists()
     esnfault("update", run, "manifest.csv", "--out", "new", "--force")
     assert "forced" in esnfault("inspect", "new").out
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda x: 1e-4 * np.random.default_rng(0).standard_normal(len(x)), "dead"),
+        (lambda x: x.clip(-0.1, 0.1), "clipped"),
+    ],
+)
+@pytest.mark.parametrize("label", ["normal", "whine"])
+def test_update_refuses_a_spoilt_measurement(esnfault, run, spoil, cause, label):
+    soundfile.write(
+        "a.wav", spoil(soundfile.read(write_wav(Path("a.wav"), label))[0]), RATE, "FLOAT"
+    )
+    write_manifest(Path(), [{"path": "a.wav", "label": label, "rpm": 1500}])
+    assert cause in esnfault("update", run, "manifest.csv", "--out", "new", status=1).err
+
+
+@pytest.mark.parametrize("trim", [1, 200, 777])
+def test_a_trimmed_copy_of_a_training_recording_is_recognised(esnfault, run, trim):
+    soundfile.write(
+        "a.wav", soundfile.read(run.parent / "knock_1500_0.wav")[0][trim:], RATE, "FLOAT"
+    )
+    write_manifest(Path(), [{"path": "a.wav", "label": "knock", "rpm": 1500}])
+    assert "trained on 1 of them" in esnfault("evaluate", run, "manifest.csv").out
+    assert "Learnt 0 more" in esnfault("update", run, "manifest.csv", "--out", "new").out
+
+
+def test_a_detector_does_not_advise_forcing_faults_on_it(esnfault):
+    old = Path(__file__).parents[1] / "saved" / "v1" / "detector.safetensors"
+    write_wav(Path("a.wav"), "normal")
+    write_manifest(Path(), [{"path": "a.wav", "label": "norml"}])
+    refusal = esnfault("update", old, "manifest.csv", "--out", "new", status=1).err
+    assert "train again" in refusal and "--force" not in refusal
 
 
 @pytest.mark.parametrize(

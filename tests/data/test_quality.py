@@ -1,3 +1,6 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soundfile
@@ -79,3 +82,29 @@ def test_a_stray_sample_beyond_the_limit_does_not_hide_clipping():
     values = signal().clip(min=-0.1)
     values[np.argmin(values)] -= 2**-15
     assert np.array_equal(clipped_samples(values[None])[0], values <= -0.1)
+
+
+def test_a_burst_is_a_glitch_but_a_train_of_pulses_is_not():
+    burst, pulses = signal(), signal()
+    burst[3000:3040] = pulses[::200] = 200
+    assert find_glitch(burst) == 3000 and find_glitch(pulses) is None
+
+
+def test_a_knock_does_not_make_the_rest_of_a_short_recording_seem_off(tmp_path):
+    def knocked(values):
+        values[1000:1040] *= 1000
+        return values
+
+    data = load_dataset(replace(spoilt(tmp_path, knocked), window=2048))
+    assert data.is_learnable().all()
+
+
+def test_a_recording_by_a_dead_sensor_is_not_learnt_but_a_quiet_class_is(tmp_path):
+    noise = 3e-4 * np.random.default_rng(0).standard_normal((3, 8192))
+    settings = spoilt(tmp_path, lambda _: noise[0])
+    data = load_dataset(settings)
+    (skipped,) = set(data.context.recording[~data.is_learnable()])
+    assert Path(data.recordings[skipped]) == tmp_path / "knock" / "1.wav"
+    for number, values in enumerate(noise):
+        soundfile.write(tmp_path / "knock" / f"{number}.wav", values, RATE, "FLOAT")
+    assert load_dataset(settings).is_learnable().all()

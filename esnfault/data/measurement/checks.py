@@ -71,6 +71,18 @@ def check_together(profiles: Sequence[Profile]) -> list[list[Finding]]:
     return [findings[at] for at in range(len(profiles))]
 
 
+def dead_among(profiles: Sequence[Profile], quorum: float = QUORUM) -> np.ndarray:
+    """Which of these recordings, all by the same sensors, have a channel that seems dead."""
+    is_dead = np.zeros(len(profiles), bool)
+    measured = np.flatnonzero([not np.isnan(each.floors).all() for each in profiles])
+    if len(measured) > 1:
+        picked = measured[chosen(len(measured))]
+        references = Others.of([profiles[at] for at in picked])
+        for at in measured:
+            is_dead[at] = bool(dead_channels(profiles[at], references.only(picked != at), quorum))
+    return is_dead
+
+
 def _speed_ratio(
     lines: np.ndarray, others: Others | None, quorum: float, is_same_machine: bool
 ) -> float | None:
