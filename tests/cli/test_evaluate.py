@@ -126,7 +126,7 @@ def test_a_trimmed_copy_of_a_training_recording_is_recognised(esnfault, run, tri
 def test_a_detector_does_not_advise_forcing_faults_on_it(esnfault):
     old = Path(__file__).parents[1] / "saved" / "v1" / "detector.safetensors"
     write_wav(Path("a.wav"), "normal")
-    write_manifest(Path(), [{"path": "a.wav", "label": "norml"}])
+    write_manifest(Path(), [{"path": "a.wav", "label": "norml", "rpm": 1875}])
     refusal = esnfault("update", old, "manifest.csv", "--out", "new", status=1).err
     assert "train again" in refusal and "--force" not in refusal
 

@@ -9,9 +9,10 @@ from esnfault.data.measurement.spectra import level_and_texture, resonances
 from esnfault.data.quality import Finding
 
 # A dead channel is far smoother than ever and somewhat quiet. Or it is far quieter than ever, and
-# either somewhat smoother or the only one to be so quiet.
+# somewhat smoother, or white, or the only one to be so quiet.
 SMOOTHER, FAR_SMOOTHER = 0.6, 0.4
 QUIETER_DB, FAR_QUIETER_DB = 6, 20
+WHITE_DB = 1.5
 # With nothing to compare with: the textures of electrical noise, and of any machine.
 NOISE_DB, MACHINE_DB = 0.4, 0.8
 
@@ -31,7 +32,8 @@ def dead_channels(profile: Profile, others: Others | None, quorum: float) -> lis
         # A healthy machine is the quietest, and a long recording the smoothest.
         is_quiet &= (fall > QUIETER_DB) | (texture < NOISE_DB)
         is_dead = is_quiet & (texture < FAR_SMOOTHER * smoothest)
-        is_dead |= (fall > FAR_QUIETER_DB) & (texture < SMOOTHER * smoothest)
+        is_white = np.nanstd(profile.floors, -1) < WHITE_DB
+        is_dead |= (fall > FAR_QUIETER_DB) & ((texture < SMOOTHER * smoothest) | is_white)
         is_dead |= fall > FAR_QUIETER_DB + max(fall.min(), 0)
     else:
         units = np.array([each.unit or "" for each in profile.channels])
