@@ -13,7 +13,7 @@ from esnfault.data.labels import UNKNOWN, checked_classes, healthy_class
 from esnfault.data.quality import SLIGHT_CLIPPING, Finding
 from esnfault.errors import require
 from esnfault.models.precedents import DOUBTS, Precedents, pooled
-from esnfault.models.spells import lasting_spell
+from esnfault.models.spells import against_the_rest, lasting_spell
 from esnfault.nn import novelty
 from esnfault.nn.context import Context
 from esnfault.nn.novelty import Novelty
@@ -35,6 +35,8 @@ CANDIDATES_SHARE = 0.95
 HEALTHY_ODDS = 2
 # The timeline moves in steps of a second, or without a sample rate of this many windows.
 STEP_WINDOWS = 5
+# A shorter stretch of unfamiliar windows, such as a start or a knock, is outvoted.
+UNFAMILIAR_SECONDS = 3
 
 Verdict = dict[str, Any]
 
@@ -175,7 +177,7 @@ class Judge(nn.Module):
         what was found wrong with the measurement."""
         windows = Evidence(*map(torch.cat, zip(*blocks, strict=True)))
         duration = float((windows.ends - windows.starts).mean())
-        step = max(1 / duration, 1) if in_seconds else STEP_WINDOWS
+        step = 1 / duration if in_seconds else STEP_WINDOWS
         verdict = self._unless_it_changes(self.vote(windows), windows, step)
         is_healthy = verdict["verdict"] == self.healthy_class
         if decisive := [each.text for each in findings if each.withholds(is_healthy)]:
@@ -192,7 +194,7 @@ class Judge(nn.Module):
                     "end": float(windows.ends[stretch.stop - 1]),
                     **self.vote(windows.of(stretch)),
                 }
-                for stretch in self._stretches(windows, round(step))
+                for stretch in self._stretches(windows, max(round(step), 1))
             ],
         }
 
@@ -233,12 +235,13 @@ class Judge(nn.Module):
         rest = usual["nearest_class"] if self.healthy_class is None else self.healthy_class
         # Faults count together, so that two of them taking turns do not hide each other.
         trouble = -self._lead(rest, windows)
+        oddity = torch.where(is_familiar, -torch.inf, torch.inf)
         if usual["nearest_class"] != rest:
             if not (usual["reason"] and len(lasting_spell(-trouble, step))):
                 return usual
-        elif len(spell := lasting_spell(torch.where(is_familiar, -torch.inf, torch.inf), step)):
+        elif len(spell := lasting_spell(oddity, step, UNFAMILIAR_SECONDS)):
             usual = self.vote(windows.of(spell))
-        if not len(spell := lasting_spell(trouble, step)):
+        if not len(spell := lasting_spell(against_the_rest(trouble), step)):
             return usual
         found = self.vote(windows.of(spell))
         own = lasting_spell(self._lead(found["nearest_class"], windows), step)

@@ -15,7 +15,7 @@ from esnfault import FaultClassifier
 from esnfault.io import Recording
 from esnfault.models import precedents
 from esnfault.models.judge import Evidence, Judge
-from esnfault.models.spells import lasting_spell
+from esnfault.models.spells import against_the_rest, lasting_spell
 from tests.machines import RATE, STRIKES, WINDOW, at, turning, windows
 
 SPEEDS = (1200, 1500, 2100)
@@ -144,9 +144,21 @@ def test_three_seconds_in_a_minute_are_found_wherever_they_lie(start, step):
 @pytest.mark.parametrize("step", [1, 12.5])
 def test_an_hour_with_one_odd_window_in_twenty_has_no_spell(step):
     generator = torch.Generator().manual_seed(0)
-    assert not len(
-        lasting_spell(2 * torch.randn(int(3600 * step), generator=generator) - 3.3, step)
-    )
+    odds = 2 * torch.randn(int(3600 * step), generator=generator) - 3.3
+    assert not len(lasting_spell(against_the_rest(odds), step))
+
+
+def test_a_short_fault_shows_even_if_the_model_is_never_sure():
+    windows = evidence([0.95, 0.05], 60)
+    windows.logits[30:33] = torch.tensor([0.3, 0.7]).log()
+    found = Judge(["normal", "a"], "normal").verdict([windows], True)
+    assert (found["verdict"], found["nearest_class"]) == ("unknown", "a")
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(1, "normal"), (2, "normal"), (3, "unknown")])
+def test_a_brief_unfamiliar_stretch_is_outvoted(seconds, verdict):
+    windows = evidence([0.99, 0.01], 10)._replace(reasons=(torch.arange(10) < seconds).long())
+    assert Judge(["normal", "a"], "normal").verdict([windows], True)["verdict"] == verdict
 
 
 def test_a_short_fault_decides_a_healthy_minute(model):
