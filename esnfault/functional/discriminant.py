@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 # Ridges, as multiples of the mean variance.
-CLASS_RIDGE, CELL_RIDGE = 1.0, 0.1
+CLASS_RIDGE, CELL_RIDGE = 1.0, 0.01
 # Added to each, as a share of the variance between cells, for cells of a single example.
-LEAST_RIDGE = 0.002
+LEAST_RIDGE = 2e-4
 # How much more a class's own scatter counts than the pooled one, and in how many directions.
 OWN_WEIGHT, OWN_DIRECTIONS = 3.0, 8
 # The variance of the logarithm of the speed at which a trend with speed is half believed.

@@ -12,17 +12,18 @@ from esnfault.functional.stacking import relative_errors, stack_weights
 from esnfault.nn.context import Context
 from esnfault.nn.discriminants import Discriminants
 from esnfault.nn.kernel_readout import KernelReadout
-from esnfault.nn.machine_views import MACHINE_VIEWS, SPECTRUM_VIEWS, SPEED_VIEWS
+from esnfault.nn.machine_views import MACHINE_VIEWS, SPECTRUM_VIEWS
 from esnfault.nn.stage import Training
-from esnfault.nn.trials import LEVELS, NEW_MACHINE, HeldOut, Origins, together
+from esnfault.nn.trials import LEVELS, NEW_MACHINE, SAME_CONDITION, HeldOut, Origins, together
 from esnfault.nn.wrapper import Wrapper
 
-# Weights before any evidence, which is all there is with a single speed or machine. Resonances stay
-# put at a new speed, but not on a new machine. Every other view starts from the usual weight.
-PRIOR_WEIGHTS, MACHINE_PRIOR = {"floor": 1.5, "firing": 2.0}, {"firing": 2.0}
+NEED_SPEED = MACHINE_VIEWS[len(SPECTRUM_VIEWS) :]
+# Weights before any evidence, which is all there is with a single speed or machine. A trained
+# condition has its own cells. Resonances stay put at a new speed, but not on a new machine.
 USUAL_WEIGHT = 0.25
-# Moving a weight by 1 from its prior must save half this much cross-entropy over the recordings.
-STIFFNESS = 4.0
+FAVOURITES = ({}, {"floor": 1.5, "firing": 2.0}, {"firing": 2.0})
+# For each level: to move a weight by 1 must save half this much cross-entropy over the recordings.
+STIFFNESS = (1.0, 4.0, 4.0)
 TRIAL_SAMPLE, TRIAL_LANDMARKS = 1536, 256
 # The limits on the step in strangeness over which one level's weights give way to the next's.
 NARROWEST, WIDEST = 0.1, 0.4
@@ -92,7 +93,7 @@ class Committee(Wrapper):
         return found
 
     def _vote(self, x: Tensor, scores: Tensor, strangeness: Tensor) -> Tensor:
-        has_speed = is_present(x[:, MACHINE_VIEWS.index(SPEED_VIEWS[0]) - len(MACHINE_VIEWS)])
+        has_speed = is_present(x[:, -len(NEED_SPEED) :]).any(1)
         logits = torch.einsum("slm,mnk->slnk", self.weights, scores)
         logs = torch.where(has_speed[:, None], logits[0], logits[1]).log_softmax(2)
         start, end = self.steps.T[..., None]
@@ -121,23 +122,24 @@ class Committee(Wrapper):
 
     def _level_weights(self, level: int, scores: Tensor, origins: Origins) -> Tensor:
         """With and without a speed. A recording counts as one example, as does a machine."""
-        views = self.discriminants.names()
+        views, members = self.discriminants.names(), self.discriminants.members()
+        units = together(origins.cells(), origins.recordings)
         if level == NEW_MACHINE:
-            table, units = MACHINE_PRIOR, together(origins.labels, origins.machines)
-        else:
-            table, units = PRIOR_WEIGHTS, together(origins.cells(), origins.recordings)
+            units = together(origins.labels, origins.machines)
         known = origins.labels.to(scores.device), (1 / units.bincount()[units]).to(scores)
-        others = 0, len(views) + 1
-        named = F.pad(scores.new_tensor([table.get(view, 0) for view in views]), others)
-        usual = F.pad(scores.new_full((len(views),), USUAL_WEIGHT), others)
+        is_usual = scores.new_tensor(
+            [(name in views) != (level == SAME_CONDITION) for name in members]
+        )
         # Among few recordings, some poor member always seems to help. So it starts below zero.
         # And two machines that happen to be alike say little about a third.
         errors = relative_errors(scores, *known, doubt=float(level == NEW_MACHINE))
-        prior = named.where(named > 0, usual - errors)
-        needs_speed = MACHINE_VIEWS[len(SPECTRUM_VIEWS) :]
-        is_kept = scores.new_tensor([view not in needs_speed for view in views] * 2 + [True])
+        favoured = scores.new_tensor([FAVOURITES[level].get(name, 0) for name in members])
+        prior = favoured.where(favoured > 0, USUAL_WEIGHT * is_usual - errors)
+        is_kept = scores.new_tensor([view not in NEED_SPEED for view in views] * 2 + [True])
         choices = scores, scores * is_kept[:, None, None]
-        return torch.stack([stack_weights(each, *known, prior, STIFFNESS) for each in choices])
+        return torch.stack(
+            [stack_weights(each, *known, prior, STIFFNESS[level]) for each in choices]
+        )
 
     def _trials(self, x: Tensor, origins: Origins) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Held-out rows, their levels, the members' scores for them, and their strangeness."""
