@@ -21,7 +21,7 @@ NEED_SPEED = MACHINE_VIEWS[len(SPECTRUM_VIEWS) :]
 # Weights before any evidence, which is all there is with a single speed or machine. A trained
 # condition has its own cells. Resonances stay put at a new speed, but not on a new machine.
 USUAL_WEIGHT = 0.25
-FAVOURITES = ({}, {"floor": 1.5, "firing": 2.0}, {"firing": 2.0})
+FAVOURITES: tuple[dict[str, float], ...] = ({}, {"floor": 1.5, "firing": 2.0}, {"firing": 2.0})
 # For each level: to move a weight by 1 must save half this much cross-entropy over the recordings.
 STIFFNESS = (1.0, 4.0, 4.0)
 TRIAL_SAMPLE, TRIAL_LANDMARKS = 1536, 256
@@ -161,8 +161,8 @@ class Committee(Wrapper):
             others = self.discriminants.refitted(x[~held], rest)
             scores = others.scores(x[tried], origins.rpm[tried], logits)
             found.append((sample[tried], levels[tried], scores, others.strangeness(x[tried])))
-        rows, levels, scores, strangeness = zip(*found, strict=True)
-        return torch.cat(rows), torch.cat(levels), torch.cat(scores, 1), torch.cat(strangeness)
+        rows, kinds, votes, strangeness = zip(*found, strict=True)
+        return torch.cat(rows), torch.cat(kinds), torch.cat(votes, 1), torch.cat(strangeness)
 
 
 def _origins(labels: Tensor, training: Training | None) -> Origins:

@@ -83,7 +83,7 @@ class Origins(NamedTuple):
             is_lone = ~is_tried & torch.isin(cells, cells[~held])
             trials.append(Trial(held & is_lone, torch.full_like(cells, SAME_CONDITION)))
         for level, names in ((NEW_CONDITION, self.speeds), (NEW_MACHINE, self.machines)):
-            folds = names * min(WHOLE_FOLDS, names.max() + 1) // (names.max() + 1)
+            folds = names * min(WHOLE_FOLDS, int(names.max()) + 1) // (names.max() + 1)
             trials += [Trial(held, torch.full_like(cells, level)) for held in _masks(folds)]
         fair = [
             Trial(held, levels.where(held & torch.isin(self.labels, self.labels[~held]), -1))
