@@ -12,7 +12,7 @@ from esnfault.data.quality import Finding
 from esnfault.models.judge import CLIPPED, REASONS, Evidence
 from esnfault.models.model import Model
 from esnfault.nn.context import positions_of
-from esnfault.nn.novelty import DEAD
+from esnfault.nn.novelty import DEAD, QUIET
 from esnfault.text import fold
 
 SIMILAR_WORDS = 0.75
@@ -74,8 +74,10 @@ def _flaws(model: Model, recording: Dataset, evidence: Evidence) -> list[Finding
     """What is wrong with the measurement, and would pass for normal once it was learnt."""
     findings = model.findings(recording.own_profiles()[0], evidence)
     flaws = [each for each in findings if each.is_decisive]
+    # A new class may well be far quieter than the others.
+    is_known = model.judge.expected(recording.label_names[:1]).item() in model.classes
     return flaws or [
         Finding(REASONS[reason], True)
-        for reason in (DEAD, CLIPPED)
+        for reason in [DEAD, CLIPPED] + [QUIET] * is_known
         if (evidence.reasons == reason).double().mean() > 0.5
     ]

@@ -113,6 +113,16 @@ def test_update_refuses_a_spoilt_measurement(esnfault, run, spoil, cause, label)
     assert cause in esnfault("update", run, "manifest.csv", "--out", "new", status=1).err
 
 
+@pytest.mark.parametrize(("label", "status"), [("normal", 1), ("whine", 0)])
+def test_only_a_new_class_may_be_far_quieter(esnfault, run, label, status):
+    soundfile.write(
+        "a.wav", soundfile.read(write_wav(Path("a.wav"), label))[0] / 1000, RATE, "FLOAT"
+    )
+    write_manifest(Path(), [{"path": "a.wav", "label": label, "rpm": 1500}])
+    printed = esnfault("update", run, "manifest.csv", "--out", "new", status=status)
+    assert ("quieter" in printed.err) == bool(status)
+
+
 @pytest.mark.parametrize("trim", [1, 200, 777])
 def test_a_trimmed_copy_of_a_training_recording_is_recognised(esnfault, run, trim):
     soundfile.write(

@@ -99,8 +99,9 @@ def test_a_knock_does_not_make_the_rest_of_a_short_recording_seem_off(tmp_path):
     assert data.is_learnable().all()
 
 
-def test_a_recording_by_a_dead_sensor_is_not_learnt_but_a_quiet_class_is(tmp_path):
-    noise = 3e-4 * np.random.default_rng(0).standard_normal((3, 8192))
+@pytest.mark.parametrize("colour", [lambda x: 3e-4 * x, lambda x: 1e-6 * x.cumsum(1)])
+def test_a_recording_by_a_dead_sensor_is_not_learnt_but_a_quiet_class_is(tmp_path, colour):
+    noise = colour(np.random.default_rng(0).standard_normal((3, 8192)))
     settings = spoilt(tmp_path, lambda _: noise[0])
     data = load_dataset(settings)
     (skipped,) = set(data.context.recording[~data.is_learnable()])

@@ -12,7 +12,8 @@ from esnfault.data.measurement.rate import rate_ratio, wrong_rate
 from esnfault.data.measurement.references import Others, chosen
 from esnfault.data.measurement.samples import sample_findings
 from esnfault.data.measurement.sensors import dead_channels, swapped_cables
-from esnfault.data.quality import Finding
+from esnfault.data.measurement.spectra import level_and_texture
+from esnfault.data.quality import OFF_BELOW_LOUD_DB, Finding
 
 # Among recordings that nobody has vouched for, this share must agree with a reading.
 QUORUM = 0.25
@@ -72,14 +73,19 @@ def check_together(profiles: Sequence[Profile]) -> list[list[Finding]]:
 
 
 def dead_among(profiles: Sequence[Profile], quorum: float = QUORUM) -> np.ndarray:
-    """Which of these recordings, all by the same sensors, have a channel that seems dead."""
+    """Which of these recordings, all by the same sensors, have a channel that seems dead or off."""
     is_dead = np.zeros(len(profiles), bool)
     measured = np.flatnonzero([not np.isnan(each.floors).all() for each in profiles])
     if len(measured) > 1:
         picked = measured[chosen(len(measured))]
         references = Others.of([profiles[at] for at in picked])
         for at in measured:
-            is_dead[at] = bool(dead_channels(profiles[at], references.only(picked != at), quorum))
+            own, others = profiles[at], references.only(picked != at)
+            fall = (
+                np.quantile(references.levels, quorum, 0, method="higher")
+                - level_and_texture(own.floors)[0]
+            )
+            is_dead[at] = fall.max() > OFF_BELOW_LOUD_DB or bool(dead_channels(own, others, quorum))
     return is_dead
 
 
