@@ -22,7 +22,7 @@ from esnfault.cli.main import complain
 from esnfault.cli.sweeps import launch_sweep, require_launchable, sweep_job
 from esnfault.cli.table import show_table
 from esnfault.cli.targets import planned, trainer_options
-from esnfault.errors import EsnfaultError
+from esnfault.errors import EsnfaultError, concerning
 from esnfault.experiment import results
 from esnfault.experiment.estimate import estimated_seconds
 from esnfault.experiment.run import Config, data_hash_of, data_settings_of, datamodule_of
@@ -47,8 +47,9 @@ def run(arguments: argparse.Namespace) -> int:
     default = f"runs/{request.experiment}-{identity[:8]}"
     folder = folder_of(base, out_as_written(base, sweeping=True) or default)
     jobs = comparison.configs(folder)
-    for config in {config["place"]["row"]: config for config in jobs.values()}.values():
-        planned(config)
+    for row, config in {config["place"]["row"]: config for config in jobs.values()}.items():
+        with concerning(row):
+            planned(config)
     if not arguments.dry_run:
         require_launchable(base, folder)
         require_own(comparison_files(folder, len(comparison.data_names) > 1), overwrite)

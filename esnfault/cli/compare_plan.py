@@ -101,7 +101,7 @@ def plan_jobs(application: Application, request: Request, base: DictConfig) -> C
         for order, (name, row) in enumerate(rows.items()):
             for (prefix, sweep, varied), seed in itertools.product(variants, seeds):
                 place = {
-                    "row": _label(name, row, row["given"]),
+                    "row": _label(name, row),
                     "order": order,
                     "data": data_name,
                     "data_order": len(comparison.data_names),
@@ -153,10 +153,10 @@ def _overrides(key: str, listed: Any) -> list[str]:
     return as_typed(listed, sweeping=False)
 
 
-def _label(name: str, row: dict[str, Any], given: list[str]) -> str:
+def _label(name: str, row: dict[str, Any]) -> str:
     """A row's name, with any of its own settings that the user has changed."""
     own = {key_of(each): each for each in row["overrides"]}
-    changed = [each for each in given if own.get(key_of(each), each) != each]
+    changed = [each for each in row["given"] if own.get(key_of(each), each) != each]
     return f"{name} ({' '.join(changed)})" if changed else name
 
 
@@ -189,14 +189,13 @@ def _rows(
         for key in row:
             checks.choice(f"each key of compare.rows.{name}", key, ROW_KEYS)
         row["overrides"] = _overrides(f"compare.rows.{name}.overrides", row.get("overrides", []))
-        row["settings"] = []
+        row["given"] = list(request.shared)
         if request.model_settings:
             model = application.compose([f"model={row['model']}", *row["overrides"]]).model
-            row["settings"] = [each for each in request.model_settings if _applies(each, model)]
-        row["given"] = [*request.shared, *row["settings"]]
+            row["given"] += [each for each in request.model_settings if _applies(each, model)]
     for override in request.model_settings:
         require(
-            any(override in row["settings"] for row in rows.values()),
+            any(override in row["given"] for row in rows.values()),
             f"none of the compared models has the setting {key_of(override)}",
         )
     return rows

@@ -69,8 +69,8 @@ class Application:
         """The configuration with Hydra's own part. Swept settings keep their defaults."""
         if not sweeping:
             require_one_run(overrides)
+        mode = RunMode.MULTIRUN if sweeping else RunMode.RUN
         with explained():
-            mode = RunMode.MULTIRUN if sweeping else RunMode.RUN
             composed = self.loader.load_configuration(self.name, list(overrides), mode)
         require(
             {"out", "data", "model", "compare"} <= composed.keys(),
@@ -214,6 +214,13 @@ def explained() -> Iterator[None]:
         yield
     except COMPOSITION_ERRORS as error:
         raise EsnfaultError(_explanation(error)) from None
+    except AssertionError as error:
+        if not str(error).startswith("Unexpected type for root"):  # from `OmegaConf.update`
+            raise
+        raise EsnfaultError(
+            "an override adds a key to a setting that is null: give the whole setting, as in "
+            "'KEY={name:value}'"
+        ) from None
 
 
 def _explanation(error: Exception) -> str:

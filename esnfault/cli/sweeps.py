@@ -78,12 +78,9 @@ def _launched(application: Application, task: Callable[..., Any], overrides: Seq
         _await_submitted(error)
         return False
     # Hydra's own sweeper returns its jobs in batches. A plugin has been told of any failure.
-    jobs = [job for batch in batches for job in batch] if _are_batches(batches) else []
+    batches = batches if isinstance(batches, list) else []
+    jobs = [job for batch in batches if isinstance(batch, list) for job in batch]
     return not any(isinstance(job.return_value, Exception) for job in jobs)
-
-
-def _are_batches(returned: Any) -> bool:
-    return isinstance(returned, list) and all(isinstance(each, list) for each in returned)
 
 
 def _await_submitted(error: RuntimeError) -> None:

@@ -131,6 +131,7 @@ def test_a_row_is_never_named_for_what_it_did_not_do(esnfault, data, plain_pages
     assert table("run")[0]["model"] == "esn + imvo (search=none)"
     fixed = esnfault("compare", "experiment=stability", *data, "split=time", status=1)
     assert "the same test set every time" in fixed.err
+    assert "elm: " in esnfault("compare", *data, "model=elm", "model.hidden=0", status=1).err
     assert "each key" in esnfault("compare", *data, "+compare.rows.a={modle:elm}", status=1).err
 
 

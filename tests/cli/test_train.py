@@ -181,6 +181,7 @@ def test_simulated_files_train_like_the_simulator_and_are_never_overwritten(esnf
         ("model.unitz=3", "there is no setting model.unitz"),
         ("+data.colour=red", "no setting named colour"),
         ("model.ridge=-1", "ridge"),
+        ("+hydra.sweeper.params.seed=1", "give the whole setting"),
         ("seed=0,1", "add -m"),
         ("seed=(", "cannot be read"),
         ("seed", "KEY=VALUE"),
