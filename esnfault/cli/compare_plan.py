@@ -81,8 +81,10 @@ class Comparison:
 def plan_jobs(application: Application, request: Request, base: DictConfig) -> Comparison:
     with explained():
         wanted: Any = OmegaConf.to_container(base.compare, resolve=True)
-    seeds = [checks.whole("each seed", seed, 0) for seed in request.seeds or wanted["seeds"]]
-    rows, comparison = _rows(application, request, wanted["rows"]), Comparison()
+    seeds = request.seeds or wanted["seeds"]
+    require(seeds and isinstance(seeds, list), "compare.seeds must be a list, as in [0, 1]")
+    seeds = [checks.whole("each seed", seed, 0) for seed in seeds]
+    rows, comparison = _rows(application, request, wanted["rows"] or {}), Comparison()
     for data_name, on_data in _data_sets(request, wanted["data"]).items():
         composed = {
             name: application.compose(
@@ -97,7 +99,7 @@ def plan_jobs(application: Application, request: Request, base: DictConfig) -> C
                 _require_redraws(config, data)
         comparison.data_names.append(data_name or data.name)
         comparison.data_hashes.append(data.content_hash())
-        variants = list(_variants(config, wanted["sweeps"], data))
+        variants = list(_variants(config, wanted["sweeps"] or {}, data))
         for order, (name, row) in enumerate(rows.items()):
             for (prefix, sweep, varied), seed in itertools.product(variants, seeds):
                 place = {
@@ -224,7 +226,12 @@ def _variants(
     if not sweeps:
         yield "", None, {}
     for name, sweep in sweeps.items():
-        group, _, setting = sweep["setting"].partition(".")
+        is_whole = isinstance(sweep, dict) and {"setting", "values"} <= sweep.keys()
+        require(
+            is_whole and (sweep["values"] == "each" or isinstance(sweep["values"], list)),
+            f"compare.sweeps.{name} must be as in {{setting: data.snr_db, values: [10, 0]}}",
+        )
+        group, _, setting = str(sweep["setting"]).partition(".")
         require(
             group in ("data", "split") and setting in config[group],
             f"compare.sweeps.{name}: {sweep['setting']} is not a data or split setting",

@@ -70,12 +70,15 @@ class Application:
         if not sweeping:
             require_one_run(overrides)
         mode = RunMode.MULTIRUN if sweeping else RunMode.RUN
-        with explained():
+        # Hydra meets some overrides with a bare assertion or one of Python's own errors.
+        with explained((Exception,)):
             composed = self.loader.load_configuration(self.name, list(overrides), mode)
         require(
             {"out", "data", "model", "compare"} <= composed.keys(),
             f"--config-name {self.name}: the file must begin with `defaults: [config, _self_]`",
         )
+        for group in ("data", "model", "split", "search", "trainer", "cache", "compare"):
+            require(OmegaConf.is_dict(composed.get(group)), f"{group} must hold its settings")
         return composed
 
     def launch(self, task: Callable[..., Any], overrides: Sequence[str], sweeping: bool) -> Any:
@@ -209,18 +212,11 @@ def plain(composed: DictConfig) -> dict[str, Any]:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def explained(errors: tuple[type[Exception], ...] = COMPOSITION_ERRORS) -> Iterator[None]:
     try:
         yield
-    except COMPOSITION_ERRORS as error:
+    except errors as error:
         raise EsnfaultError(_explanation(error)) from None
-    except AssertionError as error:
-        if not str(error).startswith("Unexpected type for root"):  # from `OmegaConf.update`
-            raise
-        raise EsnfaultError(
-            "an override adds a key to a setting that is null: give the whole setting, as in "
-            "'KEY={name:value}'"
-        ) from None
 
 
 def _explanation(error: Exception) -> str:
@@ -238,4 +234,5 @@ def _explanation(error: Exception) -> str:
             f"there is no setting {cause.full_key}: `esnfault train model=NAME --cfg job` lists a "
             "model's, and a sweep takes only those that all its models have"
         )
-    return " ".join(f"{error} {cause or ''}".split())
+    lead = "" if isinstance(error, COMPOSITION_ERRORS) else "Hydra cannot compose these settings:"
+    return " ".join(f"{lead} {error} {cause or ''}".split())

@@ -1,5 +1,6 @@
 """The `data.*` and `split.*` settings, with their defaults."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,6 +42,8 @@ class DataSettings:
             require(self.path is None, "data.path needs data=files, data=ucr or data=cwru")
         else:
             require(self.path is not None, f"data={self.name} needs data.path")
+            is_path = isinstance(self.path, str | os.PathLike)
+            require(is_path, f"data.path must be one path, as text, not {self.path!r}")
         checks.choice("data.cycles_from", self.cycles_from, ("auto", "rpm", "tacho", "signal"))
         require(self.strokes in (2, 4), f"data.strokes must be 2 or 4, not {self.strokes!r}")
         self.seed = checks.whole("data.seed", self.seed, 0)

@@ -115,7 +115,7 @@ def run(config: Config, folder: Path, plan: Plan, trainer: dict[str, Any]) -> Ou
     data = datamodule_of(config)
     dataset, split = data.dataset, data.split
     cache = config["cache"]["path"] and FeatureCache(
-        Path(config["cache"]["path"]), config["cache"]["max_gb"]
+        Path(str(config["cache"]["path"])), config["cache"]["max_gb"]
     )
     side = dataset[split.training_side]
     validation = torch.from_numpy(np.isin(split.training_side, split.val))

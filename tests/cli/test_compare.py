@@ -131,8 +131,20 @@ def test_a_row_is_never_named_for_what_it_did_not_do(esnfault, data, plain_pages
     assert table("run")[0]["model"] == "esn + imvo (search=none)"
     fixed = esnfault("compare", "experiment=stability", *data, "split=time", status=1)
     assert "the same test set every time" in fixed.err
-    assert "elm: " in esnfault("compare", *data, "model=elm", "model.hidden=0", status=1).err
-    assert "each key" in esnfault("compare", *data, "+compare.rows.a={modle:elm}", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("model.hidden=0", "elm: "),
+        ("+compare.rows.a={model:elm,modle:elm}", "each key"),
+        ("compare.seeds=3", "must be a list"),
+        ("+compare.sweeps.a={setting:data.snr_db,values:3}", "compare.sweeps.a must be"),
+    ],
+)
+def test_a_wrong_experiment_gets_one_clear_error(esnfault, data, override, cause):
+    printed = esnfault("compare", *data, "model=elm", override, status=1).err
+    assert printed.count("\n") == 1 and cause in printed
 
 
 def test_a_sweep_takes_hydras_own_name_for_its_folder(esnfault, data):
