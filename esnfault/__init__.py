@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from esnfault.io import read
     from esnfault.models.classifier import FaultClassifier, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["EsnfaultError", "FaultClassifier", "functional", "load", "mvo", "nn", "read"]
 
 _HOMES = {

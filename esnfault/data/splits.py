@@ -80,7 +80,9 @@ def make_split(data: Dataset, settings: SplitSettings) -> Split:
         require(
             test.mask.any(),
             "too few recordings or windows to hold any out for testing. Recordings that share a "
-            "group, or any samples, count as one: add others, or accept split=time",
+            "group, or any samples, count as one: add others"
+            + ", or accept split=time"
+            * (method != "time"),
         )
 
     rest = np.flatnonzero(~test.mask)

@@ -40,7 +40,7 @@ class DetectorJudge(Judge):
     def _trust(self, windows: Evidence) -> float:
         return 1.0
 
-    def _least_confidence(self, label: Any) -> float:
+    def _least_confidence(self, label: Any, choices: float) -> float:
         # Its false-alarm rate has set the threshold.
         return 0.0
 

@@ -143,8 +143,11 @@ class Judge(nn.Module):
         starts = torch.tensor(context.time)
         return Evidence(logits, reasons, *trust, starts, starts + torch.tensor(context.duration))
 
-    def vote(self, windows: Evidence) -> Verdict:
-        """The verdict on windows taken together: the likeliest class if it is likely enough."""
+    def vote(self, windows: Evidence, choices: float = 1) -> Verdict:
+        """The verdict on windows taken together: the likeliest class if it is likely enough.
+
+        Windows that were picked as the worst of several `choices` need that many times the odds.
+        """
         unfamiliar = windows.reasons[windows.reasons > 0]
         share, reason = len(unfamiliar) / len(windows.reasons), None
         if share > 0.5:
@@ -156,7 +159,7 @@ class Judge(nn.Module):
         order = logits.argsort(descending=True, stable=True)
         ranked, best = [self.classes[at] for at in order.tolist()], float(probabilities[order[0]])
         candidates = ranked if reason else ranked[:1]
-        if not reason and best < self._least_confidence(ranked[0]):
+        if not reason and best < self._least_confidence(ranked[0], choices):
             reason = DOUBTS[int(windows.doubts.mode().values)]
             count = int((probabilities[order].cumsum(0) < CANDIDATES_SHARE).sum()) + 1
             candidates = ranked[: max(count, 2)]
@@ -207,8 +210,8 @@ class Judge(nn.Module):
     def _trust(self, windows: Evidence) -> Tensor | float:
         return windows.trusts.median()
 
-    def _least_confidence(self, label: Any) -> float:
-        odds = HEALTHY_ODDS if label == self.healthy_class else 1
+    def _least_confidence(self, label: Any, choices: float) -> float:
+        odds = choices * (HEALTHY_ODDS if label == self.healthy_class else 1)
         return odds * self.min_confidence / (1 + (odds - 1) * self.min_confidence)
 
     def _measures(self, logits: Tensor) -> Verdict:
@@ -243,10 +246,10 @@ class Judge(nn.Module):
             usual = self.vote(windows.of(spell))
         if not len(spell := lasting_spell(against_the_rest(trouble), step)):
             return usual
-        found = self.vote(windows.of(spell))
+        found = self.vote(windows.of(spell), len(trouble) / len(spell))
         own = lasting_spell(self._lead(found["nearest_class"], windows), step)
         if found["reason"] and len(own) and found["nearest_class"] != rest:
-            found = self.vote(windows.of(own))
+            found = self.vote(windows.of(own), len(trouble) / len(own))
         if self.healthy_class is None and not found["reason"]:
             reason = (
                 f"It holds both {rest} and {found['verdict']}, and no class is known to be the "

@@ -27,16 +27,17 @@ UNDECIDED, UNLIKE, OUTSIDE, UNEVEN, OTHER_MACHINE = range(len(DOUBTS))
 MOST_RECORDINGS, MOST_WINDOWS = 256, 1024
 # This share of held-out recordings lies within the usual distance. Distances are logarithms.
 USUAL_SHARE = 0.9
-# Trust starts to fall this far beyond the usual distance, and is gone after as much as `FADE`.
-GRACE, FADE = 0.1, 0.4
+# Trust starts to fall this far beyond each level's usual distance, and is gone after `FADE` more.
+# Each level is estimated from fewer examples than the one before: often from one pair of machines.
+GRACES, FADE = (0.0, 0.1, 0.5), 0.4
 # A speed within this share of a trained one is not new.
 SAME_SPEED = 0.04
 # Trust halves this many spans of the trained speeds outside them. A single speed spans this much.
 HALVING_SPANS, LEAST_SPAN = 2.0, 0.07
 # It also halves where the next class's speeds are this much further off than the likeliest one's.
 HALVING_LEAD = 0.2
-# How many held-out recordings' worth of evidence it takes to move the sharpness from 1.
-STIFFNESS = 2.0
+# The weight of log(sharpness)^2 in its loss: a standard normal prior on that logarithm.
+STIFFNESS = 0.5
 # Where nothing lowers the trust this far, a doubt is put down to the evidence itself.
 NOTICEABLE = 0.9
 LEAST_LOG_PROBABILITY = -10.0
@@ -109,7 +110,7 @@ class Precedents(Stage):
             least = (NEW_CONDITION * (gaps > SAME_SPEED)).masked_fill(is_named_new, NEW_MACHINE)
             most = NEW_CONDITION * ~(gaps <= SAME_SPEED)
             most = most.masked_fill(torch.from_numpy(is_new != 0) & bool(has_machines), NEW_MACHINE)
-            limits = self.usual.cpu().nan_to_num(-torch.inf).cummax(0).values + GRACE
+            limits = self.usual.cpu().nan_to_num(-torch.inf).cummax(0).values + torch.tensor(GRACES)
             excess = (distances - limits[most]).nan_to_num(posinf=0)
             trusts[UNLIKE] -= (excess / FADE).clamp(0, 1)
             shown = (distances[:, None] > limits).sum(1).minimum(most)

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 import esnfault as package
+from esnfault.models.storage import FORMAT_VERSION
 
 SAVED = Path(__file__).parents[1] / "saved"
-VERSIONS = sorted(SAVED.glob("v*"))
+VERSIONS = [SAVED / f"v{version}" for version in range(1, FORMAT_VERSION + 1)]
+
 MODELS = [path for folder in VERSIONS for path in sorted(folder.glob("*.safetensors"))]
 
 
