@@ -66,7 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     def replacing_files(each: argparse.ArgumentParser) -> None:
         each.add_argument(
-            "overwrite", nargs="?", choices=["overwrite=true"], help="replace files of other origin"
+            "overwrite", nargs="?", metavar="overwrite=true", help="replace files of other origin"
         )
 
     def using_a_model(each: argparse.ArgumentParser) -> None:
@@ -168,6 +168,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments, later = parser.parse_known_args(words)
     # argparse takes only the first run of positional arguments, but flags may stand among them.
     several = getattr(arguments, "overrides", getattr(arguments, "files", None))
+    if getattr(arguments, "overwrite", None) not in (None, "overwrite=true"):
+        later.append(arguments.overwrite)
     if later and (several is None or any(each.startswith("-") for each in later)):
         parser.error(f"unrecognized arguments: {' '.join(later)}")
     if several is not None:

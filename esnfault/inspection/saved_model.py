@@ -29,7 +29,7 @@ def describe_model(model: Model) -> str:
     facts += [
         ("Machines", some(whole["machine"], 20) or "none is named"),
         ("Conditions", some(whole["condition"], 20) or "none is named"),
-        ("Least confidence", percent(judge.min_confidence)),
+        *[("Least confidence", percent(judge.min_confidence))] * (not judge.is_detector),
     ]
     names = [judge.healthy] if judge.is_detector else model.classes
     classes = [_class_row(str(name), whole) for name in names]

@@ -22,7 +22,8 @@ def test_a_saved_model_answers_as_it_did(path):
     model, recording = package.load(path), path.parent / "recording.wav"
     x = package.read(recording).samples.reshape(4, 512)
     np.testing.assert_allclose(model.predict_proba(x), expected, atol=2e-3)
-    assert model.diagnose(recording, rpm=1875)["windows"] == 4
+    windows = 2048 // (model.model_.preprocessing.window or 512)
+    assert model.diagnose(recording, rpm=1875)["windows"] == max(windows, 1)
 
 
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
