@@ -16,8 +16,7 @@ def make_folds(
     measure an unseen class or speed. It is cut into `blocks` consecutive folds, or without `blocks`
     each of its examples is to be held out `ALONE`.
     """
-    columns = [torch.zeros_like(groups), *(key.to(groups) for key in keys)]
-    cells = torch.stack(columns, 1).unique(dim=0, return_inverse=True)[1]
+    cells = together(torch.zeros_like(groups), *(key.to(groups) for key in keys))
     names, groups = groups.unique(return_inverse=True)
     count = count or len(names)
     homes = torch.zeros_like(names).scatter_reduce(0, groups, cells, "amax")
@@ -27,5 +26,14 @@ def make_folds(
     is_divided = places.bincount()[places] < sizes
     if blocks is None:
         return folds.where(is_divided, ALONE)
-    turns = cells.argsort(stable=True).argsort() - torch.searchsorted(cells.sort().values, cells)
-    return folds.where(is_divided, count + cells * blocks + turns * blocks // sizes)
+    return folds.where(is_divided, count + cells * blocks + turns(cells) * blocks // sizes)
+
+
+def together(*columns: Tensor) -> Tensor:
+    """A number from 0 for each combination of the columns' values, in their order."""
+    return torch.stack(columns, 1).unique(dim=0, return_inverse=True)[1]
+
+
+def turns(keys: Tensor) -> Tensor:
+    """How many earlier examples have the same key."""
+    return keys.argsort(stable=True).argsort() - torch.searchsorted(keys.sort().values, keys)

@@ -9,7 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esnfault.functional.calibration import balanced_order
+from esnfault.functional.discriminant import is_present
 from esnfault.nn.context import Context, positions_of
+from esnfault.nn.kernel_readout import by_view
 from esnfault.nn.signals import Batch
 from esnfault.nn.stage import Stage
 from esnfault.nn.trials import NEW_CONDITION, NEW_MACHINE, SAME_CONDITION, HeldOut, Origins
@@ -70,7 +72,7 @@ class Precedents(Stage):
             )
         if not isinstance(x, Tensor) or (held_out is None and not self.means.numel()):
             return self
-        origins, views = Origins.of(context, labels), _by_view(x)
+        origins, views = Origins.of(context, labels), by_view(x).float()
         members = positions_of(context.recording * (int(labels.max()) + 1) + labels.numpy())
         firsts = torch.tensor([each[0] for each in members])
         kept = balanced_order(labels[firsts], self.generator(0))[:MOST_RECORDINGS]
@@ -104,7 +106,9 @@ class Precedents(Stage):
         if isinstance(x, Tensor) and len(self.usual):
             is_other = guesses.to(x.device)[:, None] != self.labels
             distances = (
-                (_distances(_by_view(x), self.means, is_other) - self.typical).nanmean(0).cpu()
+                (_distances(by_view(x).float(), self.means, is_other) - self.typical)
+                .nanmean(0)
+                .cpu()
             )
             # What is stated sets the least level. What is not may explain a long distance.
             least = (NEW_CONDITION * (gaps > SAME_SPEED)).masked_fill(is_named_new, NEW_MACHINE)
@@ -158,17 +162,13 @@ def pooled(logits: Tensor) -> Tensor:
     return logits.log_softmax(1).clamp_min(LEAST_LOG_PROBABILITY).mean(0)
 
 
-def _by_view(x: Tensor) -> Tensor:
-    return (x.transpose(0, 1) if x.ndim == 3 else x.flatten(1)[None]).float()
-
-
 def _distances(views: Tensor, means: Tensor, is_barred: Tensor) -> Tensor:
     """(views, n): the logarithm of the distance to the nearest recording that is not barred.
 
     It is NaN where a window lacks a view, for want of a speed.
     """
     nearest = torch.cdist(views, means).masked_fill(is_barred, torch.inf).amin(2)
-    return (nearest + 1e-6).log().where((views != 0).any(2), torch.nan)
+    return (nearest + 1e-6).log().where(is_present(views), torch.nan)
 
 
 def _sharpnesses(held_out: HeldOut, origins: Origins) -> Tensor:

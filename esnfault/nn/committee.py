@@ -8,13 +8,14 @@ from torch.nn import functional as F
 
 from esnfault.functional.calibration import balanced_order
 from esnfault.functional.discriminant import FAR, is_present
+from esnfault.functional.folds import together
 from esnfault.functional.stacking import relative_errors, stack_weights
 from esnfault.nn.context import Context
 from esnfault.nn.discriminants import Discriminants
 from esnfault.nn.kernel_readout import KernelReadout
 from esnfault.nn.machine_views import MACHINE_VIEWS, SPECTRUM_VIEWS
 from esnfault.nn.stage import Training
-from esnfault.nn.trials import LEVELS, NEW_MACHINE, SAME_CONDITION, HeldOut, Origins, together
+from esnfault.nn.trials import LEVELS, NEW_MACHINE, SAME_CONDITION, HeldOut, Origins
 from esnfault.nn.wrapper import Wrapper
 
 NEED_SPEED = MACHINE_VIEWS[len(SPECTRUM_VIEWS) :]

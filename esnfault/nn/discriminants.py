@@ -16,10 +16,11 @@ from esnfault.functional.discriminant import (
     is_present,
     squared_distances,
 )
+from esnfault.functional.folds import together
 from esnfault.functional.speed_overlap import speed_counts, speed_overlaps
 from esnfault.nn.machine_views import MACHINE_VIEWS
 from esnfault.nn.stage import Stage
-from esnfault.nn.trials import Origins, together
+from esnfault.nn.trials import Origins
 
 # Views in which a machine's speed leaves little trace, as they hold only lines, by order.
 SPEED_FREE = ("orders", "impacts", "cycle", "firing", "imbalance")

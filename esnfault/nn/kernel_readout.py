@@ -104,7 +104,7 @@ class KernelReadout(Stage):
     def fit(
         self, x: Tensor, labels: Tensor | None = None, training: Training | None = None
     ) -> Self:
-        targets, views = one_hot(labels, x), _by_view(x)
+        targets, views = one_hot(labels, x), by_view(x)
         self.centre = views.mean(1, keepdim=True)
         radius = views.var(1, correction=0, keepdim=True).sum(2, keepdim=True).sqrt()
         self.radius = torch.where(radius > 0, radius, 1)
@@ -152,7 +152,7 @@ class KernelReadout(Stage):
         }
 
     def _placed(self, x: Tensor) -> Tensor:
-        return on_sphere((_by_view(x) - self.centre) / self.radius)
+        return on_sphere((by_view(x) - self.centre) / self.radius)
 
     def _vote(self, scores: Tensor, nearest: Tensor, neighbours: Tensor) -> Tensor:
         familiarity = self.usual_distances.gather(1, neighbours) / (nearest + SMALL_DISTANCE)
@@ -249,7 +249,8 @@ class KernelReadout(Stage):
         self.class_gains *= fit_sharpness(votes, labels)
 
 
-def _by_view(x: Tensor) -> Tensor:
+def by_view(x: Tensor) -> Tensor:
+    """(views, n, width), from (n, views, width) or from a table, which is one view."""
     return x.transpose(0, 1) if x.ndim == 3 else x.flatten(1)[None]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from esnfault.functional.folds import together, turns
 from esnfault.nn.context import Context, numbered
 
 LEVELS = ("same condition", "new condition", "new machine")
@@ -78,8 +79,7 @@ class Origins(NamedTuple):
         is_tried = torch.zeros_like(cells, dtype=torch.bool)
         for held, levels in trials:
             is_tried |= torch.isin(cells, cells[held & (levels == SAME_CONDITION)])
-        turns = _turns(pieces)
-        for held in _masks(2 * turns // pieces.bincount()[pieces]):
+        for held in _masks(2 * turns(pieces) // pieces.bincount()[pieces]):
             is_lone = ~is_tried & torch.isin(cells, cells[~held])
             trials.append(Trial(held & is_lone, torch.full_like(cells, SAME_CONDITION)))
         for level, names in ((NEW_CONDITION, self.speeds), (NEW_MACHINE, self.machines)):
@@ -103,11 +103,6 @@ def has_origins(context: Context | None) -> bool:
     )
 
 
-def together(*columns: Tensor) -> Tensor:
-    """A number from 0 for each combination of the columns' values, in their order."""
-    return torch.stack(columns, 1).unique(dim=0, return_inverse=True)[1]
-
-
 def _speed_ranges(rpm: np.ndarray) -> np.ndarray:
     starts = [0.0]
     for speed in np.unique(rpm[rpm > 0]).tolist():
@@ -116,17 +111,12 @@ def _speed_ranges(rpm: np.ndarray) -> np.ndarray:
     return numbered(np.searchsorted(starts, np.nan_to_num(rpm), "right"))
 
 
-def _turns(keys: Tensor) -> Tensor:
-    """How many earlier examples have the same key."""
-    return keys.argsort(stable=True).argsort() - torch.searchsorted(keys.sort().values, keys)
-
-
 def _dealt(recordings: Tensor, labels: Tensor, cells: Tensor) -> Tensor:
     """Folds that part a cell's recordings, and hold out each class at different conditions."""
     homes = torch.zeros(int(recordings.max()) + 1).long().scatter(0, recordings, cells)
     classes = torch.zeros_like(homes).scatter(0, recordings, labels)
     order = homes.argsort(stable=True)
-    return (_turns(classes[order])[order.argsort()] + classes)[recordings] % RECORDING_FOLDS
+    return (turns(classes[order])[order.argsort()] + classes)[recordings] % RECORDING_FOLDS
 
 
 def _masks(folds: Tensor) -> list[Tensor]:
